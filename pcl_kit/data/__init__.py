@@ -1,0 +1,1 @@
+"""Files, published data sets, built-in shapes, augmentation and rendering."""
