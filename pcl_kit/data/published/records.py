@@ -6,6 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from pcl_kit.data.readers.limits import blaming, cause_of, check_unpacked_size
+from pcl_kit.data.readers.parallel import read_files
+from pcl_kit.data.readers.prepare import prepare_cloud
 from pcl_kit.data.shapes import Shapes
 from pcl_kit.errors import InputError
 
@@ -29,11 +32,6 @@ def one_line(error: Exception) -> str:
     return " ".join(str(error).split())
 
 
-def thinned(size: int, n_points: int) -> np.ndarray:
-    """Positions of at most `n_points` out of `size`: random, in order, the same on every run."""
-    return np.sort(np.random.default_rng(0).permutation(size)[:n_points])
-
-
 def with_split(record: Record, splits: Mapping[str, str]) -> Record:
     """The record with its official split. Without any split lists it stays as it is."""
     if splits and record.id not in splits:
@@ -45,27 +43,24 @@ def with_points(
     record: Record, cloud: np.ndarray, parts: np.ndarray | None, n_points: int
 ) -> Record:
     """The record with at most `n_points` of an (n, 3) cloud, centred, and their (n,) parts."""
-    if cloud.ndim != 2 or cloud.shape[1] != 3 or not len(cloud):
+    if cloud.ndim != 2 or cloud.shape[1] != 3:
         return replace(record, problem=f"expected (n, 3) points, found {cloud.shape}")
     if parts is not None and parts.shape != (len(cloud),):
         return replace(record, problem=f"{len(cloud)} points but {parts.size} part labels")
-    rows = thinned(len(cloud), n_points)
-    cloud = cloud[rows]
-    if not np.isfinite(cloud).all() or not np.ptp(cloud, axis=0).any():
-        return replace(record, problem="the points are not finite, or all the same")
-    parts = None if parts is None else parts[rows].astype(np.int16)
-    return replace(record, cloud=(cloud - cloud.mean(0)).astype(np.float32), parts=parts)
+    try:
+        cloud, rows = prepare_cloud(cloud, n_points)
+    except InputError as error:
+        return replace(record, problem=str(error))
+    return replace(record, cloud=cloud, parts=None if parts is None else parts[rows].astype("i2"))
 
 
 def from_files(records: Mapping[Path, Record], n_points: int) -> Iterator[Record]:
     """Each record with the cloud in its file."""
-    from pcl_kit.data.collection import read_files  # which imports this package
-
-    for record, cloud in zip(records.values(), read_files(list(records), n_points), strict=True):
+    for path, cloud in zip(records, read_files(list(records), n_points), strict=True):
         if isinstance(cloud, InputError):
-            yield replace(record, problem=str(cloud))
+            yield replace(records[path], problem=cause_of(cloud, path))
         else:
-            yield replace(record, cloud=cloud)
+            yield replace(records[path], cloud=cloud)
 
 
 def from_hdf5(
@@ -77,11 +72,13 @@ def from_hdf5(
     name = id_prefix + path.stem
     split = next((split for split in ("train", "val", "test") if split in path.name), None)
     try:
-        with h5py.File(path, "r") as file:
-            rows = enumerate(zip(*(file[key] for key in keys), strict=True))
+        with blaming(path), h5py.File(path, "r") as file:
+            for key in keys:
+                check_unpacked_size(file[key].nbytes, file[key].id.get_storage_size())
+            rows = enumerate(zip(*(file[key][()] for key in keys), strict=True))
             return [record(Record(f"{name}/{row}", split=split), *values) for row, values in rows]
-    except (OSError, KeyError, TypeError, ValueError) as error:
-        return [Record(id_prefix + path.name, problem=one_line(error))]
+    except InputError as error:
+        return [Record(id_prefix + path.name, problem=cause_of(error, path))]
 
 
 def category_of(label: np.ndarray, classes: Sequence[str]) -> str:

@@ -90,7 +90,7 @@ def with_parts(record: Record, cloud: np.ndarray, parts: np.ndarray, n_points: i
 
 
 def read_splits(home: Path) -> dict[str, str]:
-    splits = {}
+    splits: dict[str, str] = {}
     for split in ("train", "val", "test"):
         path = home / "train_test_split" / f"shuffled_{split}_file_list.json"
         try:
