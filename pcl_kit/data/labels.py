@@ -40,10 +40,12 @@ def label_by_table(shapes: Shapes, path: Path) -> Shapes:
     with blaming(path):
         row_of = _spellings(shapes.ids)
         names: list[str | None] = [None] * len(shapes)
+        first_spelling: dict[str, str] = {}  # "Chair" and "chair" are one class
         for name, label in _read_pairs(path):
             row = row_of.get(_normalised(name))
             if row is None or not label:
                 continue
+            label = first_spelling.setdefault(unicodedata.normalize("NFKC", label).lower(), label)
             if names[row] not in (None, label):
                 raise InputError(f"labels {name!r} as both {names[row]!r} and {label!r}")
             names[row] = label

@@ -26,7 +26,9 @@ def blaming(path: Path) -> Iterator[None]:
             yield
     except InputError as error:
         raise about(path, str(error)) from None
-    except Exception as error:  # each format's library fails in its own ways on a damaged file
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # each library fails in its own way; lazrs's panics included
         detail = f"{type(error).__name__}: {error}"[:160]
         cause = getattr(error, "strerror", None) or f"damaged or truncated ({detail})"
         raise about(path, cause) from error

@@ -1,7 +1,7 @@
 """OFF, OBJ, STL and GLB.
 
 trimesh reads STL and GLB. OFF and OBJ are rows of numbers that NumPy parses: trimesh accepts
-an OFF file that lacks faces, is several times slower, and counts an OBJ file's negative indices
+an OFF file that lacks faces, is slower, and counts an OBJ file's negative indices
 from the end of the file instead of from the face.
 """
 
@@ -9,6 +9,7 @@ import io
 import json
 import re
 import struct
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,10 @@ GLB_PACKING = re.compile(r"\w*(?:draco|meshopt|quantization|instancing)\w*")
 
 def parse_faces(rows: list[str], size_column: int = 0) -> np.ndarray:
     """(T, 3) triangles from rows such as `4 0 1 2 3`, which a colour may follow."""
+    with suppress(InputError):  # most meshes hold only triangles, which take one pass
+        table = parse_columns(rows, range(size_column, size_column + 4), int)
+        if (table[:, 0] == 3).all():
+            return table[:, 1:]
     sizes = parse_columns(rows, [size_column], int)[:, 0]
     triangles = [np.empty((0, 3), int)]
     for size in np.unique(sizes[sizes >= 3]):
@@ -60,11 +65,11 @@ def read_obj(path: Path) -> Mesh:
     vertices_so_far = np.repeat(np.cumsum(is_vertex)[is_face], sizes)
     corners = np.where(corners < 0, vertices_so_far + corners, corners - 1)
 
-    # OBJ declares no counts. A mesh that was cut stops within a line and leaves vertices unused.
+    # OBJ declares no counts. A cut mesh stops within a line and leaves its last vertex unused.
     is_mesh = is_face.any() or (keywords == "vt").any() or "mtllib" in text
-    looks_whole = len(sizes) and sizes[-1] >= 3 and len(np.unique(corners)) == len(vertices)
-    if is_mesh and not looks_whole and not text.endswith("\n") and "#" not in text[-80:]:
-        raise InputError("truncated: it ends within a line, before its faces are complete")
+    looks_whole = len(sizes) and sizes[-1] >= 3 and corners.max() >= len(vertices) - 1
+    if is_mesh and not looks_whole and content_rows(text.rpartition("\n")[2]):
+        raise InputError("truncated: its last line has no line end and its faces are incomplete")
     return Mesh(vertices, triangulate(sizes, corners))
 
 

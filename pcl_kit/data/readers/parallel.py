@@ -1,11 +1,10 @@
 """Many files at once: in worker processes, and only those whose content is new."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import chdir
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from pcl_kit.data.readers.formats import check_readable, read_cloud
 from pcl_kit.data.readers.limits import about, blaming
 from pcl_kit.data.readers.prepare import prepare_cloud
 from pcl_kit.errors import InputError
+from pcl_kit.progress import progress
 
 MIN_PARALLEL_BYTES = 2**24  # less is read before workers would have started
 MAX_WORKERS = 8  # each may hold a whole scan in memory
@@ -26,7 +26,7 @@ def read_files(paths: Sequence[Path], n_points: int, columns: int | None = None)
     """For each file its centred (at most n_points, 3) float32 cloud, or why there is none."""
     results: dict[Path, Result] = {}
     keys = {}
-    for path in _progress(paths, len(paths), "Checking"):
+    for path in progress(paths, "Checking files"):
         try:
             keys[path] = _content_key(path, n_points, columns)
         except InputError as error:
@@ -37,7 +37,7 @@ def read_files(paths: Sequence[Path], n_points: int, columns: int | None = None)
     results |= {path: stored[key] for path, key in keys.items() if key in stored}
     pending = [path for path in keys if path not in results]
     unsaved = {}
-    reading = _progress(_read_all(pending, n_points, columns), len(pending), "Reading")
+    reading = progress(_read_all(pending, n_points, columns), "Reading files", len(pending))
     for path, result in zip(pending, reading, strict=True):
         results[path] = result
         if isinstance(result, np.ndarray):
@@ -47,12 +47,6 @@ def read_files(paths: Sequence[Path], n_points: int, columns: int | None = None)
             unsaved = {}
     store.put(unsaved)
     return [results[path] for path in paths]
-
-
-def _progress(items: Iterable[Any], total: int, title: str) -> Iterable[Any]:
-    from tqdm import tqdm
-
-    return tqdm(items, title, total, unit="file", leave=False, delay=0.5, disable=None)
 
 
 def _content_key(path: Path, n_points: int, columns: int | None) -> str:

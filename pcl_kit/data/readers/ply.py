@@ -68,10 +68,12 @@ def _read_text_body(path: Path, layout: Any, counts: dict[str, int]) -> Mesh:
 def _read_binary(path: Path, layout: Any) -> Mesh:
     from plyfile import PlyData, PlyElementParseError
 
-    all_triangles = {"face": {**dict.fromkeys(CORNER_LISTS, 3), "texcoord": 6}}
+    all_triangles = {"face": dict.fromkeys(CORNER_LISTS, 3)}
     try:  # lists of a known length are mapped at once instead of parsed row by row
         ply = PlyData.read(path, mmap="r", known_list_len=all_triangles)
-    except PlyElementParseError:
+    except PlyElementParseError as error:
+        if error.message != "unexpected list length":
+            raise
         ply = PlyData.read(path, mmap="r")
     vertices = xyz_of_records(ply["vertex"].data)
     if "face" not in ply or not ply["face"].count:

@@ -68,7 +68,9 @@ def read_las(path: Path) -> np.ndarray:
     with laspy.open(path, laz_backend=laspy.LazBackend.Lazrs, read_evlrs=False) as reader:
         header = reader.header
         check_count(header.point_count, "points")
-        if not header.are_points_compressed:
+        if header.are_points_compressed:
+            _check_laz_chunk_table(path, points_offset)
+        else:
             held = (size - points_offset) // header.point_format.size
             check_complete(header.point_count, held, "points")
         check_unpacked_size(header.point_count * 12, size)
@@ -77,6 +79,21 @@ def read_las(path: Path) -> np.ndarray:
             for chunk in reader.chunk_iterator(LAS_CHUNK_POINTS)
         ]
     return np.concatenate([np.empty((0, 3)), *chunks])
+
+
+def _check_laz_chunk_table(path: Path, points_offset: int) -> None:
+    """lazrs allocates whatever this table declares, and aborts the process if it cannot."""
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        file.seek(points_offset)
+        (table_offset,) = struct.unpack("<q", file.read(8))
+        if table_offset == -1:  # a streaming writer puts the offset last
+            file.seek(size - 8)
+            (table_offset,) = struct.unpack("<q", file.read(8))
+        check_complete(table_offset + 8, size, "bytes")
+        file.seek(table_offset)
+        (n_chunks,) = struct.unpack("<4xI", file.read(8))
+    check_count(n_chunks, "compressed chunks", size // 20)
 
 
 def read_raw(path: Path, columns: int | None) -> np.ndarray:

@@ -17,10 +17,9 @@ COMMENTS = ("#", "//", "%")
 NUMBER = re.compile(r"[-+]?(?:(?:\d[\d.,]*|[.,]\d+)(?:e[-+]?\d+)?|nan|inf|infinity)", re.I)
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+")
 MISSING = {"", "na", "n/a", "#n/a", "null", "none", "-nan(ind)"}
+SUM_ROWS = {"total", "totals", "sum"}
 UNIT = re.compile(r"\s*[(\[].*?[)\]]")
-AXIS = re.compile(
-    r"(?:(?:pos|position|point|coord)[ _.]?)?([xyz])(?:[ _-]?(?:[cm]?m|ft|coord\w*))?"
-)
+AXIS = re.compile(r"(?:(?:pos|position|point)[ _.]?)?([xyz])(?:[ _-]?(?:[cm]?m|ft|coord\w*))?")
 SURVEY_AXES = {"easting": "x", "northing": "y", "elevation": "z"}
 
 
@@ -68,12 +67,17 @@ def _column_names(line: str) -> list[str] | None:
 
 def _as_point_row(line: str) -> tuple[str | None, list[str]] | None:
     """The delimiter and fields of a line that holds numbers, as a title does not."""
-    splits = [(delimiter, _split(line, delimiter)) for delimiter in DELIMITERS]
-    numbers = [sum(bool(NUMBER.fullmatch(field)) for field in fields) for _, fields in splits]
-    best = next((i for i, n in enumerate(numbers) if n >= 3), int(np.argmax(numbers)))
-    delimiter, fields = splits[best]
-    is_prose = delimiter is None and 2 * numbers[best] <= len(fields)
-    return splits[best] if numbers[best] >= 2 and not is_prose else None
+    if line.lstrip().startswith(COMMENTS):
+        return None
+    for least in (3, 2):  # a row with two is a broken row, to be reported and not passed over
+        for delimiter in DELIMITERS:
+            fields = _split(line, delimiter)
+            numeric = [bool(NUMBER.fullmatch(field)) for field in fields]
+            in_a_run = any(all(numeric[at : at + 3]) for at in range(len(fields) - 2))
+            is_prose = delimiter is None and 2 * sum(numeric) <= len(fields) and not in_a_run
+            if sum(numeric) >= least and not is_prose:
+                return delimiter, fields
+    return None
 
 
 def _find_layout(lines: list[str]) -> Layout:
@@ -85,9 +89,8 @@ def _find_layout(lines: list[str]) -> Layout:
     for start, line in enumerate(top):
         if line.strip(" \t,;").isdecimal():
             count = int(line.strip(" \t,;"))
-        elif start > header and not line.lstrip().startswith(COMMENTS):
-            if row := _as_point_row(line):
-                break
+        elif start > header and (row := _as_point_row(line)):
+            break
     else:
         raise InputError("found no rows of x, y, z numbers")
     delimiter, fields = row
@@ -108,7 +111,7 @@ def _parse_row_by_row(lines: list[str], layout: Layout) -> np.ndarray:
     for number, line in enumerate(lines[layout.start :], layout.start + 1):
         line = line.partition(" #")[0] if layout.delimiter is None else line
         fields = _split(line, layout.delimiter)
-        if not any(fields) or (fields[0].startswith(COMMENTS) and fields[0] != "#N/A"):
+        if not any(fields) or fields[0].startswith(COMMENTS) or fields[0].lower() in SUM_ROWS:
             continue
         unended = number == len(lines)
         if layout.count is not None and len(fields) == 1 and fields[0].isdecimal():

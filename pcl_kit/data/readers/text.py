@@ -1,5 +1,6 @@
 """Rows of numbers, as the text forms of OFF, OBJ, PLY and PCD hold them."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,7 +16,21 @@ def read_text(path: Path) -> str:
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     if "\0" in text:
         raise InputError("holds zero bytes, so it is damaged or not UTF-8 text")
+    if _ends_within_a_number(text):
+        raise InputError("truncated: it ends within a number")
     return text
+
+
+def _ends_within_a_number(text: str) -> bool:
+    """True if the rows end in a fixed number of decimals and the last, unended, row has fewer."""
+    *rows, last = text[-4096:].split("\n")
+    decimals = [row.rstrip().rpartition(".")[2] for row in rows[1:]]
+    if len(decimals) < 4 or not all(map(str.isdecimal, decimals)):
+        return False
+    width = len(decimals[0])
+    is_fixed = {len(d) for d in decimals} == {width} and any(d.endswith("0") for d in decimals)
+    ending = re.search(r"(?:\.(\d*)|\d)$", last)
+    return is_fixed and width > 1 and ending is not None and len(ending[1] or "") < width
 
 
 def content_rows(text: str) -> list[str]:
