@@ -1,0 +1,1 @@
+"""Clustering whole shapes. Nothing in here receives a true label."""

@@ -1,0 +1,68 @@
+"""Stage 3: training the feature model and a head together (PointCluster, Eq. 11-12)."""
+
+import torch
+import torch.nn.functional as F
+from torch import Generator, Tensor, nn
+
+from pcl_kit.errors import InputError
+from pcl_kit.models.heads import ClusterHeads
+from pcl_kit.training.loop import History, device, draw, train
+from pcl_kit.training.profiles import Encoder, Joint
+
+
+class ClusterNetwork(nn.Module):
+    """C(F(P)): clouds (B, N, 3) -> logits (B, K)."""
+
+    def __init__(self, encoder: nn.Module, head: ClusterHeads) -> None:
+        super().__init__()
+        self.encoder, self.head = encoder, head
+
+    def forward(self, clouds: Tensor) -> Tensor:
+        return self.head(self.encoder(clouds))[0]
+
+
+def confident_labels(logits: Tensor, confidence: float) -> Tensor:
+    """Eq. 11: the likeliest cluster where its probability reaches eta, else -1: (U, K) -> (U,)."""
+    probability, cluster = logits.softmax(1).max(1)
+    return cluster.where(probability >= confidence, -1)
+
+
+def joint_loss(
+    labelled: Tensor, labels: Tensor, weak: Tensor, strong: Tensor, confidence: float
+) -> Tensor:
+    """The two terms of Eq. 12, from logits (L, K), labels (L,) and two views' logits (U, K)."""
+    guesses = confident_labels(weak.detach(), confidence)
+    unlabelled = F.cross_entropy(strong, guesses, ignore_index=-1, reduction="sum") / len(strong)
+    return torch.stack([F.cross_entropy(labelled, labels), unlabelled])
+
+
+class JointTraining(nn.Module):
+    def __init__(
+        self, network: nn.Module, clouds: Tensor, labels: Tensor, sizes: Encoder, settings: Joint
+    ) -> None:
+        super().__init__()
+        self.network, self.sizes, self.settings = network, sizes, settings
+        self.clouds, self.labels = clouds.to(device()), labels.to(device())
+        # Every cluster is drawn equally often, however many reliable members it has.
+        self.odds = (self.labels >= 0) / torch.bincount(self.labels + 1)[self.labels + 1]
+
+    def forward(self, step: int, generator: Generator) -> Tensor:
+        half, points = self.settings.schedule.batch // 2, self.sizes.points
+        known = torch.multinomial(self.odds, half, replacement=True, generator=generator)
+        unknown = self.clouds[draw(len(self.clouds), half, generator)]
+        weak = self.sizes.weak(torch.cat([self.clouds[known], unknown]), points, generator)
+        strong = self.sizes.strong(unknown, points, generator)
+        logits = self.network(torch.cat([weak, strong])).split([half, len(unknown), len(unknown)])
+        labelled, weak, strong = logits
+        return joint_loss(labelled, self.labels[known], weak, strong, self.settings.confidence)
+
+
+def train_jointly(
+    network: nn.Module, clouds: Tensor, labels: Tensor, sizes: Encoder, settings: Joint, seed: int = 0
+) -> History:
+    """Train `network` in place. `labels` (N,) holds reliable pseudo-labels, and -1 elsewhere."""
+    if not (labels >= 0).any():
+        raise InputError("no shape has a reliable label: lower lambda or N_s")
+    task = JointTraining(network, clouds, labels, sizes, settings)
+    inputs = clouds, labels, sizes, settings
+    return train(task, settings.schedule, len(clouds), name="joint", inputs=inputs, seed=seed)

@@ -1,0 +1,45 @@
+"""Reliable pseudo-labels (PointCluster, Eq. 9-10)."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from pcl_kit.training.loop import device
+
+_SIMILARITIES_AT_ONCE = 2**24
+
+
+def most_similar(queries: Tensor, features: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """Cosines and positions, each (Q, min(k, N)), of every query's nearest features, best first.
+
+    Memory is linear in Q and N.
+    """
+    queries, features = (F.normalize(x.to(device()), dim=1) for x in (queries, features))
+    blocks = queries.split(max(1, _SIMILARITIES_AT_ONCE // len(features)))
+    tops = [(block @ features.T).topk(min(k, len(features))) for block in blocks]
+    return torch.cat([t.values for t in tops]).cpu(), torch.cat([t.indices for t in tops]).cpu()
+
+
+def consistency(features: Tensor, labels: Tensor, neighbours: int) -> Tensor:
+    """Eq. 9: the share of each sample's N_s nearest, itself included, that have its label."""
+    _, nearest = most_similar(features, features, neighbours)
+    return (labels[nearest] == labels[:, None]).double().mean(1)
+
+
+def neighbours_for(neighbours: int, n_shapes: int, n_clusters: int) -> int:
+    """N_s, cut to a quarter of the mean cluster: the paper's 100 is for clusters of 435 or more."""
+    return max(2, min(neighbours, n_shapes // (4 * n_clusters)))
+
+
+def select_reliable(ratios: Tensor, labels: Tensor, agreement: float) -> Tensor:
+    """Eq. 10: (N,) True where r_i > lambda.
+
+    A cluster that would be left with next to nothing keeps its most consistent tenth instead,
+    since joint training would otherwise erase it.
+    """
+    reliable = ratios > agreement
+    for cluster in labels.unique():
+        members = (labels == cluster).nonzero()[:, 0]
+        best = ratios[members].argsort(descending=True, stable=True)[: 1 + len(members) // 10]
+        reliable[members[best]] = True
+    return reliable

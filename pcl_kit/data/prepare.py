@@ -1,0 +1,112 @@
+"""From clouds of any size, unit and pose to the one tensor that every recipe starts from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from pcl_kit import ops
+from pcl_kit.data.augment import to_unit_sphere
+from pcl_kit.data.pose import align_heading, uprightness
+from pcl_kit.errors import InputError
+
+Clouds = np.ndarray | Tensor | Sequence[ArrayLike]
+
+# Rotations that bring each axis to +z, as (source axis, sign) for the new x, y and z.
+UP_AXES = {
+    "z": ([0, 1, 2], [1, 1, 1]),
+    "y": ([0, 2, 1], [1, -1, 1]),
+    "x": ([2, 1, 0], [-1, 1, 1]),
+    "-z": ([0, 1, 2], [1, -1, -1]),
+    "-y": ([0, 2, 1], [1, 1, -1]),
+    "-x": ([2, 1, 0], [1, 1, -1]),
+}
+_UP_SAMPLE = 256  # shapes that vote on the up axis
+_UP_HANDICAP = {"z": 0.0, "y": 0.05, "x": 0.15}  # doubt goes to the commoner conventions
+_BATCH = 64
+
+
+@dataclass(frozen=True)
+class Prepared:
+    points: Tensor  # (N, n, 3): z up, heading aligned, radius 1, points in random order
+    extents: Tensor  # (N, 3): width, depth and height in the source's unit
+    up: str  # the source's up axis
+
+
+def prepare(clouds: Clouds, n_points: int, up: str = "auto") -> Prepared:
+    """Resample, stand up, turn and scale each cloud. Given `up`, no shape affects another."""
+    if up != "auto" and up not in UP_AXES:
+        raise InputError(f"up must be auto or one of {', '.join(UP_AXES)}, not {up!r}")
+    if getattr(clouds, "ndim", 3) not in (1, 3) or not hasattr(clouds, "__len__"):
+        found = getattr(clouds, "shape", type(clouds).__name__)
+        raise InputError(f"expected an (N, n, 3) array or a list of (n, 3) arrays, not {found}")
+    if not len(clouds):
+        raise InputError("there are no clouds")
+    points, radii = torch.empty(len(clouds), n_points, 3), torch.empty(len(clouds), 1)
+    for i, cloud in enumerate(clouds):
+        unit, radii[i] = _unit_cloud(cloud, i)
+        points[i] = _resample(unit, n_points)
+    up = _guess_up(points) if up == "auto" else up
+    extents = torch.empty(len(points), 3)
+    for batch, extent in zip(points.split(_BATCH), extents.split(_BATCH), strict=True):
+        axes = align_heading(_stand_up(batch, up)).mT.contiguous()
+        extent.copy_(axes.amax(2) - axes.amin(2))
+        batch.copy_(to_unit_sphere(axes).mT)
+    return Prepared(points, extents * radii, up)
+
+
+def _unit_cloud(cloud: ArrayLike, position: int) -> tuple[Tensor, float]:
+    """The finite points, centred in float64 and scaled to radius 1, and that radius."""
+    try:
+        xyz = np.asarray(cloud, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"cloud {position} is not an array of numbers: {error}") from error
+    if xyz.ndim != 2 or xyz.shape[1] != 3:
+        raise InputError(f"cloud {position} has shape {xyz.shape}, not (n, 3)")
+    if not np.isfinite(xyz).all():
+        xyz = xyz[np.isfinite(xyz).all(1)]
+    if not len(xyz):
+        raise InputError(f"cloud {position} has no finite point")
+    if (xyz == xyz[0]).all():
+        raise InputError(f"cloud {position} is one repeated point")
+    xyz = xyz - xyz.mean(0)
+    radius = float(np.sqrt(np.einsum("ij,ij->i", xyz, xyz).max()))
+    return torch.from_numpy((xyz / radius).astype(np.float32, order="C")), radius
+
+
+def _resample(cloud: Tensor, n: int) -> Tensor:
+    """n points in random order: evenly spread ones from a dense cloud, a sparse one filled in."""
+    generator = torch.Generator().manual_seed(0)
+    cloud = cloud[torch.randperm(len(cloud), generator=generator)[: 8 * n]]
+    _, distinct = np.unique(cloud.numpy().view("V12"), return_index=True)  # undoes any padding
+    cloud = cloud[np.sort(distinct)]
+    if len(cloud) < n:
+        cloud = torch.cat([cloud, _points_between(cloud, 2 * (n - len(cloud)), generator)])
+    if len(cloud) > n:
+        cloud = cloud[ops.farthest_points(cloud[None], n)[0]]
+    return cloud[torch.randperm(n, generator=generator)]
+
+
+def _points_between(cloud: Tensor, n: int, generator: torch.Generator) -> Tensor:
+    """n random points on small triangles of neighbouring points."""
+    around = ops.knn(cloud[None], 6)[0].sort().values[torch.arange(n) % len(cloud)]
+    corners = around.gather(1, torch.rand(around.shape, generator=generator).argsort()[:, :3])
+    weights = torch.empty(corners.shape).exponential_(generator=generator)
+    return (cloud[corners] * (weights / weights.sum(1, keepdim=True))[..., None]).sum(1)
+
+
+def _stand_up(clouds: Tensor, up: str) -> Tensor:
+    order, signs = UP_AXES[up]
+    return clouds[..., order] * torch.tensor(signs)
+
+
+def _guess_up(clouds: Tensor) -> str:
+    voters = clouds[torch.randperm(len(clouds), generator=torch.Generator().manual_seed(0))[:_UP_SAMPLE]]
+    evidence = {
+        up: torch.cat([uprightness(_stand_up(batch, up)) for batch in voters.split(_BATCH)]).mean()
+        for up in _UP_HANDICAP
+    }
+    return max(evidence, key=lambda up: float(evidence[up]) - _UP_HANDICAP[up])

@@ -1,0 +1,58 @@
+"""Small networks on top of a feature model."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+
+def projection_head(width: int, hidden: int, out: int) -> nn.Module:
+    """The projection g of PointCluster's Eq. 1: (B, width) -> (B, out)."""
+    return nn.Sequential(
+        nn.Linear(width, hidden, bias=False), nn.BatchNorm1d(hidden), nn.ReLU(), nn.Linear(hidden, out)
+    )
+
+
+class ClusterHeads(nn.Module):
+    """H independent MLPs as one batched product: (B, D) or (H, B, D) -> logits (H, B, K)."""
+
+    def __init__(self, n_heads: int, widths: Sequence[int]) -> None:
+        super().__init__()
+        self.weights = nn.ParameterList(
+            torch.empty(n_heads, a, b).uniform_(-(a**-0.5), a**-0.5) for a, b in pairwise(widths)
+        )
+        self.biases = nn.ParameterList(torch.zeros(n_heads, 1, b) for b in widths[1:])
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x.expand(len(self.biases[0]), -1, -1)
+        for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+            x = torch.baddbmm(bias, x.relu() if layer else x, weight)
+        return x
+
+    def only(self, head: int) -> "ClusterHeads":
+        """A copy of one head."""
+        single = ClusterHeads(0, ())
+        single.weights.extend(weight[head : head + 1].detach().clone() for weight in self.weights)
+        single.biases.extend(bias[head : head + 1].detach().clone() for bias in self.biases)
+        return single
+
+
+class Standardise(nn.Module):
+    """Subtract a fixed mean and divide by a fixed spread, per feature."""
+
+    mean: Tensor
+    spread: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("spread", torch.ones(width))
+
+    def fit(self, features: Tensor) -> "Standardise":
+        self.mean.copy_(features.mean(0))
+        self.spread.copy_(features.std(0, correction=0) + 1e-4)
+        return self
+
+    def forward(self, features: Tensor) -> Tensor:
+        return (features - self.mean) / self.spread

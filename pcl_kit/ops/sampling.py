@@ -1,0 +1,43 @@
+"""Farthest-point sampling."""
+
+import numpy as np
+import torch
+from numba import prange
+from torch import Tensor
+
+from pcl_kit.ops.dispatch import kernel, use_kernels, where
+
+
+@torch.no_grad()
+def farthest_points(clouds: Tensor, n: int) -> Tensor:
+    """From point 0, keep adding the point farthest from those chosen: (B, N, 3) -> (B, n)."""
+    chosen = clouds.new_zeros((len(clouds), n), dtype=torch.int64)
+    if use_kernels(clouds):
+        _farthest(clouds.mT, chosen)
+        return chosen
+    gaps = torch.full_like(clouds[..., 0], torch.inf)
+    for i in range(1, n):
+        last = clouds.take_along_dim(chosen[:, i - 1, None, None], dim=1)
+        gaps = gaps.minimum((clouds - last).square().sum(2))
+        chosen[:, i] = gaps.argmax(1)
+    return chosen
+
+
+@kernel
+def _farthest(axes: np.ndarray, chosen: np.ndarray) -> None:
+    for cloud in prange(len(axes)):
+        x, y, z = axes[cloud, 0], axes[cloud, 1], axes[cloud, 2]
+        gaps = np.full(len(x), np.inf, np.float32)
+        bits = gaps.view(np.int32)  # ordered like the gaps, and an integer max vectorises
+        for i in range(1, chosen.shape[1]):
+            last = chosen[cloud, i - 1]
+            px, py, pz = x[last], y[last], z[last]
+            for j in range(len(x)):
+                gap = (x[j] - px) ** 2 + (y[j] - py) ** 2 + (z[j] - pz) ** 2
+                gaps[j] = where(gap < gaps[j], gap, gaps[j])
+            widest, first = bits[0], np.int32(len(x))
+            for j in range(len(x)):
+                widest = max(widest, bits[j])
+            for j in range(len(x)):
+                first = min(first, np.int32(j) if bits[j] == widest else np.int32(len(x)))
+            chosen[cloud, i] = first

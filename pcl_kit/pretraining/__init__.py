@@ -1,0 +1,1 @@
+"""Learning a feature model without labels."""

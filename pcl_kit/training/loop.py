@@ -1,0 +1,129 @@
+"""The one training loop. Every stage is a module whose forward pass returns its losses."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from accelerate import Accelerator, PartialState
+from torch import Generator, Tensor, nn
+
+from pcl_kit.cache import fingerprint
+from pcl_kit.errors import InputError
+from pcl_kit.progress import progress
+from pcl_kit.training import checkpoints
+
+CHECKPOINT_SECONDS = 30.0
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How long and how fast to train."""
+
+    epochs: float
+    batch: int
+    learning_rate: float
+    weight_decay: float = 0.0
+    optimizer: Literal["adam", "sgd"] = "adam"
+    cosine: bool = True  # a short warm-up, then cosine decay; otherwise a constant rate
+    min_steps: int = 1  # for small collections
+
+    def steps(self, n_shapes: int) -> int:
+        return max(self.min_steps, math.ceil(self.epochs * n_shapes / self.batch))
+
+    def rate(self, step: int, steps: int) -> float:
+        if not self.cosine:
+            return self.learning_rate
+        warm_up = min(1.0, (step + 1) / (0.03 * steps))
+        return self.learning_rate * warm_up * (1 + math.cos(math.pi * step / steps)) / 2
+
+
+@dataclass(frozen=True)
+class History:
+    losses: Tensor  # (steps, terms)
+    seconds: float  # of the training itself, also when it came from the cache
+
+
+def train(
+    task: nn.Module, schedule: Schedule, n_shapes: int, *, name: str, inputs: Any, seed: int
+) -> History:
+    """Minimise the sum of `task(step, generator)`, a vector of losses, in place.
+
+    `inputs` is everything else that the task reads: data and settings. Together with the
+    starting weights it names the checkpoint, so a finished run is loaded, a killed one resumes
+    to the same result, and a changed one starts afresh.
+    """
+    accelerator, steps = Accelerator(), schedule.steps(n_shapes)
+    setting = accelerator.mixed_precision, accelerator.num_processes
+    key = fingerprint(inputs, checkpoints.weights_of(task), schedule, steps, seed, setting)
+    path = checkpoints.entry_path(name, key)
+    optimizer = _optimizer(task.to(accelerator.device), schedule)
+    losses, earlier = [], 0.0
+    if saved := checkpoints.read_entry(path):
+        task.load_state_dict(checkpoints.under("task.", saved))
+        checkpoints.restore_optimizer(optimizer, checkpoints.under("optimizer.", saved))
+        losses, earlier = saved["losses"].tolist(), float(saved["seconds"])
+
+    prepared, stepper = accelerator.prepare(task.train(), optimizer)
+    start = last_saved = time.perf_counter()
+    seconds = earlier
+    for step in progress(range(len(losses), steps), name):
+        for group in optimizer.param_groups:
+            group["lr"] = schedule.rate(step, steps)
+        terms = prepared(step, seeded_generator(seed, step, accelerator.process_index))
+        stepper.zero_grad()
+        accelerator.backward(terms.sum())
+        stepper.step()
+        losses.append(terms.tolist())
+        if not math.isfinite(sum(losses[-1])):
+            raise InputError(f"{name} diverged at step {step}: lower its learning rate")
+        now, finished = time.perf_counter(), step + 1 == steps
+        seconds = earlier + now - start
+        if accelerator.is_main_process and (finished or now - last_saved > CHECKPOINT_SECONDS):
+            state = {"losses": torch.tensor(losses), "seconds": torch.tensor(seconds)}
+            state |= checkpoints.weights_of(task, "task.")
+            if not finished:
+                state |= checkpoints.optimizer_tensors(optimizer, "optimizer.")
+            checkpoints.write_tensors(path, state)
+            last_saved = now
+    task.eval().zero_grad()
+    return History(torch.tensor(losses), seconds)
+
+
+def _optimizer(task: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
+    rate, decay = schedule.learning_rate, schedule.weight_decay
+    if schedule.optimizer == "sgd":
+        return torch.optim.SGD(task.parameters(), rate, momentum=0.9, weight_decay=decay)
+    return torch.optim.Adam(task.parameters(), rate, weight_decay=decay, fused=True)
+
+
+def device() -> torch.device:
+    return PartialState().device
+
+
+def seeded_generator(*seeds: int) -> Generator:
+    """A random stream on the training device, independent for each tuple of seeds."""
+    return Generator(device()).manual_seed(int(np.random.SeedSequence(seeds).generate_state(1)[0]))
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed the initial weights of modules built inside, leaving the caller's stream alone."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
+
+
+def draw(n: int, size: int, generator: Generator) -> Tensor:
+    """min(size, n) distinct positions below n."""
+    return torch.randperm(n, generator=generator, device=generator.device)[:size]
+
+
+@torch.no_grad()
+def in_batches(function: Callable[[Tensor], Tensor], rows: Tensor, size: int = 128) -> Tensor:
+    """Apply `function` on the device to a few rows at a time; the result is on the CPU."""
+    return torch.cat([function(batch.to(device())).cpu() for batch in rows.split(size)])
