@@ -5,20 +5,8 @@ import torch.nn.functional as F
 from torch import Generator, Tensor, nn
 
 from pcl_kit.errors import InputError
-from pcl_kit.models.heads import ClusterHeads
 from pcl_kit.training.loop import History, device, draw, train
 from pcl_kit.training.profiles import Encoder, Joint
-
-
-class ClusterNetwork(nn.Module):
-    """C(F(P)): clouds (B, N, 3) -> logits (B, K)."""
-
-    def __init__(self, encoder: nn.Module, head: ClusterHeads) -> None:
-        super().__init__()
-        self.encoder, self.head = encoder, head
-
-    def forward(self, clouds: Tensor) -> Tensor:
-        return self.head(self.encoder(clouds))[0]
 
 
 def confident_labels(logits: Tensor, confidence: float) -> Tensor:

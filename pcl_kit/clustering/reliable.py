@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pcl_kit.training.loop import device
+from pcl_kit.training.profiles import Joint
 
 _SIMILARITIES_AT_ONCE = 2**24
 
@@ -43,3 +44,10 @@ def select_reliable(ratios: Tensor, labels: Tensor, agreement: float) -> Tensor:
         best = ratios[members].argsort(descending=True, stable=True)[: 1 + len(members) // 10]
         reliable[members[best]] = True
     return reliable
+
+
+def reliable_labels(features: Tensor, labels: Tensor, settings: Joint) -> Tensor:
+    """(N,) `labels` where they are reliable, and -1 elsewhere."""
+    neighbours = neighbours_for(settings.neighbours, len(labels), len(labels.unique()))
+    ratios = consistency(features, labels, neighbours)
+    return labels.where(select_reliable(ratios, labels, settings.agreement), -1)

@@ -38,21 +38,12 @@ class ClusterHeads(nn.Module):
         return single
 
 
-class Standardise(nn.Module):
-    """Subtract a fixed mean and divide by a fixed spread, per feature."""
+class ClusterNetwork(nn.Module):
+    """C(F(P)): clouds (B, N, 3) -> logits (B, K)."""
 
-    mean: Tensor
-    spread: Tensor
-
-    def __init__(self, width: int) -> None:
+    def __init__(self, encoder: nn.Module, head: ClusterHeads) -> None:
         super().__init__()
-        self.register_buffer("mean", torch.zeros(width))
-        self.register_buffer("spread", torch.ones(width))
+        self.encoder, self.head = encoder, head
 
-    def fit(self, features: Tensor) -> "Standardise":
-        self.mean.copy_(features.mean(0))
-        self.spread.copy_(features.std(0, correction=0) + 1e-4)
-        return self
-
-    def forward(self, features: Tensor) -> Tensor:
-        return (features - self.mean) / self.spread
+    def forward(self, clouds: Tensor) -> Tensor:
+        return self.head(self.encoder(clouds))[0]

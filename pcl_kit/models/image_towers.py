@@ -1,8 +1,17 @@
 """Networks that see rendered images."""
 
+import math
 from collections.abc import Sequence
+from pathlib import Path
 
+import torch.nn.functional as F
+from safetensors import SafetensorError
 from torch import Tensor, nn
+
+from pcl_kit.errors import InputError
+
+DINOV2_NAME = "facebook/dinov2-small"
+DINOV2_REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
 
 
 class ResNet(nn.Module):
@@ -23,3 +32,37 @@ class ResNet(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         return self.network(images * 2 - 1).pooler_output.flatten(1)
+
+
+class FrozenDinov2(nn.Module):
+    """Mid-level DINOv2 features of grey images, pooled per quadrant: (B, S, S) -> (B, 4 * width).
+
+    `folder` holds a model as `save_pretrained` writes it; without one it comes from the hub.
+    """
+
+    def __init__(self, folder: Path | None = None) -> None:
+        from transformers import Dinov2Model
+        from transformers.utils import logging
+
+        super().__init__()
+        logging.disable_progress_bar()
+        source = folder or DINOV2_NAME
+        try:
+            self.network = Dinov2Model.from_pretrained(
+                source, revision=DINOV2_REVISION, use_safetensors=True, local_files_only=bool(folder)
+            )
+        except (OSError, ValueError, SafetensorError) as error:
+            raise InputError(
+                f"DINOv2 could not be loaded from {source} ({str(error).splitlines()[0]}). Give a "
+                "folder that holds it as pretrained=FOLDER (--weights), or do without outside "
+                "weights with pretrained=False (--no-pretrained)"
+            ) from error
+        blocks = self.network.encoder.layer  # the last third is slower and no better for shapes
+        self.network.encoder.layer = blocks[: 2 * len(blocks) // 3]
+        self.requires_grad_(False).eval()
+
+    def forward(self, images: Tensor) -> Tensor:
+        pixels = ((images - 0.45) / 0.225)[:, None].expand(-1, 3, -1, -1)
+        patches = self.network(pixels).last_hidden_state[:, 1:]
+        grid = patches.mT.unflatten(2, (math.isqrt(patches.shape[1]), -1))
+        return F.adaptive_avg_pool2d(grid, 2).flatten(1)

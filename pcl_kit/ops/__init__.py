@@ -1,6 +1,7 @@
 """Point operations: plain torch on any device, with Numba kernels for float32 on the CPU."""
 
-from pcl_kit.ops.edges import Moments, affine_leaky_relu, edge_max
+from pcl_kit.ops.activation import affine_leaky_relu
+from pcl_kit.ops.edges import Moments, edge_max
 from pcl_kit.ops.neighbours import knn
 from pcl_kit.ops.pooling import normalise_and_pool
 from pcl_kit.ops.sampling import farthest_points

@@ -8,9 +8,8 @@ import torch.nn.functional as F
 from numba import prange
 from torch import Tensor
 
-from pcl_kit.ops.dispatch import kernel, use_kernels, where
-
-_ZERO = np.float32(0)
+from pcl_kit.ops.dispatch import kernel, use_kernels
+from pcl_kit.ops.simd import LANES, add_to, if_equal, if_greater, load, maximum, splat, store
 
 
 class Moments(NamedTuple):
@@ -32,7 +31,7 @@ def edge_max(ab: Tensor, neighbours: Tensor, moments: bool) -> tuple[Tensor, Mom
 
     ab (B, N, 2C), a beside b; neighbours (B, N, k) -> (B, N, C).
     """
-    if not use_kernels(ab):
+    if not use_kernels(ab, ab.shape[2] // 2):
         peak, sums = _plain_edge_max(ab, neighbours, moments)
     elif moments or ab.requires_grad:
         peak, sums = _EdgeMax.apply(ab, neighbours)
@@ -40,13 +39,6 @@ def edge_max(ab: Tensor, neighbours: Tensor, moments: bool) -> tuple[Tensor, Mom
         peak = ab.new_empty(*ab.shape[:2], ab.shape[2] // 2)
         _max_only(ab, neighbours, peak)
     return peak, Moments.from_sums(sums, neighbours.numel(), ab.dtype) if moments else None
-
-
-def affine_leaky_relu(x: Tensor, scale: Tensor, shift: Tensor, slope: float) -> Tensor:
-    """leaky_relu(x * scale + shift) for x (B, N, C) and scale, shift (C,)."""
-    if use_kernels(x):
-        return _AffineLeakyReLU.apply(x, scale, shift, np.float32(slope))
-    return F.leaky_relu(torch.addcmul(shift, x, scale), slope)
 
 
 def _plain_edge_max(ab: Tensor, neighbours: Tensor, moments: bool) -> tuple[Tensor, Tensor]:
@@ -66,11 +58,11 @@ class _EdgeMax(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, ab: Tensor, neighbours: Tensor) -> tuple[Tensor, Tensor]:
         peak = ab.new_empty(*ab.shape[:2], ab.shape[2] // 2)
-        winner = torch.empty_like(peak, dtype=torch.int32)
-        sums = ab.new_zeros(len(ab), 2, peak.shape[2], dtype=torch.float64)
+        winner = torch.empty_like(peak)
+        sums = ab.new_empty(len(ab), 2, peak.shape[2])
         _max_and_sums(ab, neighbours, peak, winner, sums)
         ctx.save_for_backward(ab, neighbours, winner)
-        return peak, sums.sum(0)
+        return peak, sums.sum(0, dtype=torch.float64)
 
     @staticmethod
     def backward(ctx: Any, d_peak: Tensor, d_sums: Tensor) -> tuple[Tensor, None]:
@@ -80,67 +72,46 @@ class _EdgeMax(torch.autograd.Function):
         return d_ab, None
 
 
-class _AffineLeakyReLU(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, scale: Tensor, shift: Tensor, slope: np.float32) -> Tensor:
-        out = x.new_empty(x.shape)
-        _activate(x, scale, shift, slope, out)
-        ctx.save_for_backward(x, scale, shift)
-        ctx.slope = slope
-        return out
-
-    @staticmethod
-    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
-        x, scale, shift = ctx.saved_tensors
-        d_x, d_affine = x.new_empty(x.shape), x.new_zeros(len(x), 2, x.shape[2])
-        _activate_gradient(x, scale, shift, ctx.slope, d_out, d_x, d_affine)
-        d_scale, d_shift = d_affine.sum(0)
-        return d_x, d_scale, d_shift, None
-
-
 @kernel
 def _max_only(ab: np.ndarray, neighbours: np.ndarray, peak: np.ndarray) -> None:
     batch, n, width = peak.shape
     for cloud in prange(batch):
         for i in range(n):
-            best, b = peak[cloud, i], ab[cloud, i, width:]
-            best[:] = -np.inf
-            for j in neighbours[cloud, i]:
-                a = ab[cloud, np.uint32(j)]
-                for c in range(width):
-                    best[c] = where(a[c] > best[c], a[c], best[c])
-            for c in range(width):
-                best[c] += b[c]
+            for c in range(0, width, LANES):
+                best = splat(-np.inf)
+                for slot in range(neighbours.shape[2]):
+                    best = maximum(load(ab, (cloud, neighbours[cloud, i, slot], c)), best)
+                store(peak, (cloud, i, c), best + load(ab, (cloud, i, width + c)))
 
 
 @kernel
 def _max_and_sums(
     ab: np.ndarray, neighbours: np.ndarray, peak: np.ndarray, winner: np.ndarray, sums: np.ndarray
 ) -> None:
+    """Also the winning neighbour of each max, and sums (B, 2, C) of the edges and their squares."""
     batch, n, width = peak.shape
-    k = np.float32(neighbours.shape[2])
+    k = neighbours.shape[2]
     for cloud in prange(batch):
         degree = np.zeros(n, np.float32)
-        for j in neighbours[cloud].ravel():
-            degree[j] += 1
-        best, around = np.empty(width, np.float32), np.empty(width, np.float32)
-        source = np.zeros(width, np.int32)
         for i in range(n):
-            best[:], around[:] = -np.inf, 0
-            for j in neighbours[cloud, i]:
-                a = ab[cloud, np.uint32(j)]
-                for c in range(width):
-                    value, held, holder = a[c], best[c], source[c]
-                    source[c] = where(value > held, j, holder)
-                    best[c] = where(value > held, value, held)
-                    around[c] += value
-            a, b = ab[cloud, i], ab[cloud, i, width:]
-            for c in range(width):
-                peak[cloud, i, c], winner[cloud, i, c] = best[c] + b[c], source[c]
-            for c in range(width):
-                edges = around[c] + k * b[c]
-                sums[cloud, 0, c] += edges
-                sums[cloud, 1, c] += degree[i] * a[c] * a[c] + b[c] * (around[c] + edges)
+            for slot in range(k):
+                degree[neighbours[cloud, i, slot]] += 1
+        sums[cloud] = 0
+        for i in range(n):
+            for c in range(0, width, LANES):
+                best, source, around = splat(-np.inf), splat(0), splat(0)
+                for slot in range(k):
+                    j = neighbours[cloud, i, slot]
+                    a = load(ab, (cloud, j, c))
+                    source = if_greater(a, best, splat(j), source)
+                    best, around = maximum(a, best), around + a
+                a, b = load(ab, (cloud, i, c)), load(ab, (cloud, i, width + c))
+                store(peak, (cloud, i, c), best + b)
+                store(winner, (cloud, i, c), source)
+                edges = around + splat(k) * b
+                squares = splat(degree[i]) * a * a + b * (around + edges)
+                add_to(sums, (cloud, 0, c), edges)
+                add_to(sums, (cloud, 1, c), squares)
 
 
 @kernel
@@ -154,52 +125,22 @@ def _spread_gradient(
 ) -> None:
     """Edge e gets d_sums[0] + 2 e d_sums[1], plus d_peak where it won; a_j and b_i share that."""
     batch, n, width = d_peak.shape
-    constant, linear = d_sums[0], d_sums[1] + d_sums[1]
     for cloud in prange(batch):
-        d_ab[cloud] = 0
-        base, d_b = np.empty(width, np.float32), np.empty(width, np.float32)
-        for i in range(n):
-            b, source, won = ab[cloud, i, width:], winner[cloud, i], d_peak[cloud, i]
-            for c in range(width):
-                base[c], d_b[c] = constant[c] + linear[c] * b[c], 0
-            for j in neighbours[cloud, i]:
-                a, d_a = ab[cloud, np.uint32(j)], d_ab[cloud, np.uint32(j)]
-                for c in range(width):
-                    d_edge = base[c] + linear[c] * a[c] + where(source[c] == j, won[c], _ZERO)
-                    d_a[c] += d_edge
-                    d_b[c] += d_edge
-            out = d_ab[cloud, i, width:]
-            for c in range(width):
-                out[c] = d_b[c]
-
-
-@kernel
-def _activate(
-    x: np.ndarray, scale: np.ndarray, shift: np.ndarray, slope: np.float32, out: np.ndarray
-) -> None:
-    for cloud in prange(len(x)):
-        for i in range(x.shape[1]):
-            for c in range(x.shape[2]):
-                y = x[cloud, i, c] * scale[c] + shift[c]
-                out[cloud, i, c] = where(y > 0, y, y * slope)
-
-
-@kernel
-def _activate_gradient(
-    x: np.ndarray,
-    scale: np.ndarray,
-    shift: np.ndarray,
-    slope: np.float32,
-    d_out: np.ndarray,
-    d_x: np.ndarray,
-    d_affine: np.ndarray,
-) -> None:
-    for cloud in prange(len(x)):
-        d_scale, d_shift = d_affine[cloud, 0], d_affine[cloud, 1]
-        for i in range(x.shape[1]):
-            for c in range(x.shape[2]):
-                value, d_y = x[cloud, i, c], d_out[cloud, i, c]
-                d_y = where(value * scale[c] + shift[c] > 0, d_y, d_y * slope)
-                d_x[cloud, i, c] = d_y * scale[c]
-                d_scale[c] += d_y * value
-                d_shift[c] += d_y
+        for c in range(0, width, LANES):
+            # One block of channels at a time, packed, so that the scattered rows stay in cache.
+            a, d_a = np.empty((n, LANES), np.float32), np.zeros((n, LANES), np.float32)
+            linear = splat(2) * load(d_sums, (1, c))
+            for j in range(n):
+                store(a, (j, 0), linear * load(ab, (cloud, j, c)))
+            for i in range(n):
+                base = load(d_sums, (0, c)) + linear * load(ab, (cloud, i, width + c))
+                source, won = load(winner, (cloud, i, c)), load(d_peak, (cloud, i, c))
+                d_b = splat(0)
+                for slot in range(neighbours.shape[2]):
+                    j = neighbours[cloud, i, slot]
+                    d_edge = base + load(a, (j, 0)) + if_equal(source, splat(j), won, splat(0))
+                    add_to(d_a, (j, 0), d_edge)
+                    d_b = d_b + d_edge
+                store(d_ab, (cloud, i, width + c), d_b)
+            for j in range(n):
+                store(d_ab, (cloud, j, c), load(d_a, (j, 0)))

@@ -2,10 +2,13 @@
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from numba import njit, prange
+from numba.cpython.unsafe.numbers import trailing_zeros
 from torch import Tensor
 
-from pcl_kit.ops.dispatch import kernel, use_kernels, where
+from pcl_kit.ops.dispatch import kernel, use_kernels
+from pcl_kit.ops.simd import LANES, at_least, if_greater, least, load, maximum, splat, store
 
 _CPU_TILE = 2**20  # scores held at once: 4 MB stays in cache
 _DEVICE_TILE = 2**26
@@ -21,21 +24,24 @@ def knn(x: Tensor, k: int) -> Tensor:
     x = x.to(torch.promote_types(x.dtype, torch.float32))
     (batch, n, _), k = x.shape, min(k, x.shape[1])
     x = x - x.mean(1, keepdim=True)  # so that the products below do not cancel
-    offset = x.square().sum(-1) / -2  # x_i . x_j - |x_j|^2 / 2 grows as j nears i
+    padding = -n % LANES
+    candidates = F.pad(x, (0, 0, 0, padding)) if padding else x
+    # x_i . x_j - |x_j|^2 / 2 grows as j nears i.
+    offset = F.pad(torch.linalg.vector_norm(x, dim=2).square() / -2, (0, padding), value=-torch.inf)
     tile = _CPU_TILE if x.is_cpu else _DEVICE_TILE
     rows, clouds = max(1, min(n, tile // n)), max(1, tile // n**2)
     nearest = x.new_empty((batch, n, k), dtype=torch.int32)
-    scratch = x.new_empty(min(batch, clouds) * rows * n)
+    scratch = x.new_empty(min(batch, clouds) * rows * (n + padding))
     for b in range(0, batch, clouds):
-        group, shift = x[b : b + clouds], offset[b : b + clouds]
+        group = slice(b, b + clouds)
         for i in range(0, n, rows):
-            queries, out = group[:, i : i + rows], nearest[b : b + clouds, i : i + rows]
-            dots = scratch[: queries[..., 0].numel() * n].view(len(group), -1, n)
-            torch.bmm(queries, group.mT, out=dots)  # `out` also keeps autocast away
+            queries, out = x[group, i : i + rows], nearest[group, i : i + rows]
+            dots = scratch[: out[..., 0].numel() * (n + padding)].view(*out.shape[:2], -1)
+            torch.bmm(queries, candidates[group].mT, out=dots)  # `out` also keeps autocast away
             if use_kernels(x):
-                _select_largest(dots, shift, out)
+                _select_largest(dots, offset[group], out)
             else:
-                out.copy_(dots.add_(shift[:, None]).topk(k, sorted=False).indices)
+                out.copy_(dots.add_(offset[group, None]).topk(k, sorted=False).indices)
     return nearest
 
 
@@ -43,76 +49,67 @@ def knn(x: Tensor, k: int) -> Tensor:
 def _select_largest(dots: np.ndarray, offset: np.ndarray, out: np.ndarray) -> None:
     """out (B, R, k): where the k largest of dots (B, R, N) + offset (B, N) are.
 
-    A row is folded into lanes. Its k largest lie in the k lanes with the largest maxima and
-    reach the least of those maxima, which leaves few more than k candidates to rank.
+    A row is folded into at least k strided maxima. The k-th largest of those is a floor that
+    few more than k scores reach, and only they are ranked.
     """
     batch, rows, n = dots.shape
     k = out.shape[2]
-    lanes = min(n, 32 * (k // 21 + 1))
-    tasks = -(-rows // _ROWS_PER_TASK)
+    fold, tasks = min(n, LANES * (k // 18 + 1)), -(-rows // _ROWS_PER_TASK)
     for task in prange(batch * tasks):
         b, first = task // tasks, task % tasks * _ROWS_PER_TASK
-        peaks, values = np.empty(lanes, np.float32), np.empty(n + 32, np.float32)
-        ranks = np.empty(n + 32, np.int32)
-        chosen, places = np.empty(lanes + 1, np.uint32), np.empty(n + 1, np.uint32)
-        shift = offset[b]
+        scores, ranks = np.zeros(n, np.float32), np.zeros(n, np.float32)
+        places = np.zeros(n, np.int32)
         for i in range(first, min(rows, first + _ROWS_PER_TASK)):
-            row = dots[b, i]
-            peaks[:] = -np.inf
-            for start in range(0, n, lanes):
-                for lane in range(min(lanes, n - start)):
-                    j = np.uint64(start + lane)
-                    score = row[j] + shift[j]
-                    peaks[lane] = where(score > peaks[lane], score, peaks[lane])
-            _rank(peaks, lanes, ranks)
-            floor, found = np.float32(np.inf), 0
-            for lane in range(lanes):
-                chosen[np.uint64(found)] = lane
-                found += ranks[lane] < k
-            for slot in range(found):
-                floor = min(floor, peaks[chosen[slot]])
-            count = 0
-            for slot in range(found):
-                for at in range(np.int64(chosen[slot]), n, lanes):
-                    j = np.uint64(at)
-                    score = row[j] + shift[j]
-                    values[np.uint64(count)], places[np.uint64(count)] = score, j
-                    count += score >= floor
-            _keep_best(values, places, count, ranks, out[b, i])
+            for start in range(0, fold, LANES):
+                peak = splat(-np.inf)
+                for j in range(start, n, fold):
+                    peak = maximum(load(dots, (b, i, j)) + load(offset, (b, j)), peak)
+                store(scores, (start,), peak)
+            _rank(scores, fold, ranks)
+            floor = np.float32(np.inf)
+            for start in range(0, fold, LANES):
+                top, rank = load(scores, (start,)), load(ranks, (start,))
+                floor = min(floor, least(if_greater(splat(k), rank, top, splat(np.inf))))
+            count = np.uint64(0)
+            for start in range(0, n, LANES):
+                hits = at_least(load(dots, (b, i, start)) + load(offset, (b, start)), splat(floor))
+                while hits:
+                    at = np.uint64(start + trailing_zeros(hits))
+                    scores[count], places[count] = dots[b, i, at] + offset[b, at], at
+                    count, hits = count + np.uint64(1), hits & (hits - 1)
+            if count < k or floor == -np.inf:  # NaN input; it reaches the output all the same
+                for slot in range(k):
+                    places[slot] = 0
+            elif count > k:
+                _keep_best(scores, places, np.int64(count), ranks, k)
+            for slot in range(k):
+                out[b, i, slot] = places[slot]
 
 
 @njit(inline="always")
-def _rank(values: np.ndarray, count: int, ranks: np.ndarray) -> None:
-    """ranks[i] = how many of values[:count] exceed values[i]. Branch-free, so it vectorises."""
-    width = min(len(values), (count + 31) // 32 * 32)
-    ranks[:width] = 0
-    for other in range(count):
-        value = values[other]
-        for i in range(width):
-            ranks[i] += np.int32(value > values[i])
+def _rank(scores: np.ndarray, count: int, ranks: np.ndarray) -> None:
+    """ranks[i] = how many of scores[:count] exceed scores[i]."""
+    for start in range(0, count, LANES):
+        block, above = load(scores, (start,)), splat(0)
+        for other in range(count):
+            above = above + if_greater(splat(scores[other]), block, splat(1), splat(0))
+        store(ranks, (start,), above)
 
 
 @njit(inline="always")
-def _keep_best(
-    values: np.ndarray, places: np.ndarray, count: int, ranks: np.ndarray, out: np.ndarray
-) -> None:
-    """Fill out (k,) with the `places` of the k largest of values[:count]."""
-    k = len(out)
-    if count < k:  # only NaNs do this; they still reach the output, through valid indices
-        out[:] = 0
-        return
-    if count > 4 * k:  # many duplicate points
-        out[:] = places[np.argsort(-values[:count], kind="mergesort")[:k]]
-        return
-    _rank(values, count, ranks)
+def _keep_best(scores: np.ndarray, places: np.ndarray, count: int, ranks: np.ndarray, k: int) -> None:
+    """Move the places of the k largest of scores[:count] to the front."""
+    _rank(scores, count, ranks)
     kept = 0
     for i in range(count):
-        rank = ranks[i]
-        ranks[np.uint64(kept)], places[np.uint64(kept)] = rank, places[i]
+        rank, to = ranks[i], np.uint64(kept)
+        ranks[to], places[to] = rank, places[i]
         kept += rank < k
-    while kept > k:  # a tie for the last place
-        worst = np.argmax(ranks[:kept])
-        kept -= 1
-        ranks[worst], places[worst] = ranks[kept], places[kept]
-    for slot in range(k):
-        out[slot] = places[slot]
+    if kept > k:  # several are tied for the last place
+        last = np.float32(0)
+        for i in range(kept):
+            last = max(last, ranks[i])
+        for i in range(kept - 1, -1, -1):
+            if kept > k and ranks[i] == last:
+                kept -= 1
+                places[i] = places[kept]

@@ -8,8 +8,10 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from pcl_kit.ops.dispatch import kernel, use_kernels, where
-from pcl_kit.ops.edges import Moments, affine_leaky_relu
+from pcl_kit.ops.activation import affine_leaky_relu, step_back
+from pcl_kit.ops.dispatch import kernel, use_kernels
+from pcl_kit.ops.edges import Moments
+from pcl_kit.ops.simd import LANES, add_to, if_equal, if_greater, load, maximum, splat, store
 
 
 def normalise_and_pool(
@@ -23,13 +25,13 @@ def normalise_and_pool(
     `affine` gives scale and shift, from the moments of z if those are asked for.
     """
     count = z.shape[0] * z.shape[1]
-    if not use_kernels(z):
+    if not use_kernels(z, z.shape[2]):
         variance, mean = torch.var_mean(z, dim=(0, 1), correction=0) if moments else (z, z)
         y = affine_leaky_relu(z, *affine(Moments(mean, variance, count) if moments else None), slope)
         return torch.cat([y.max(1).values, y.mean(1)], dim=1)
     z, sums = _SumPoints.apply(z) if moments else (z, None)
     scale, shift = affine(Moments.from_sums(sums, count, z.dtype) if moments else None)
-    return _Pool.apply(z, scale, shift, np.float32(slope))
+    return _Pool.apply(z, scale, shift, slope)
 
 
 class _SumPoints(torch.autograd.Function):
@@ -37,10 +39,10 @@ class _SumPoints(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, z: Tensor) -> tuple[Tensor, Tensor]:
-        sums = z.new_zeros(len(z), 2, z.shape[2], dtype=torch.float64)
+        sums = z.new_zeros(len(z), 2, z.shape[2])
         _sum_points(z, sums)
         ctx.save_for_backward(z)
-        return z.view_as(z), sums.sum(0)
+        return z.view_as(z), sums.sum(0, dtype=torch.float64)
 
     @staticmethod
     def backward(ctx: Any, d_z: Tensor, d_sums: Tensor) -> Tensor:
@@ -50,9 +52,10 @@ class _SumPoints(torch.autograd.Function):
 
 class _Pool(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, z: Tensor, scale: Tensor, shift: Tensor, slope: np.float32) -> Tensor:
+    def forward(ctx: Any, z: Tensor, scale: Tensor, shift: Tensor, slope: float) -> Tensor:
         pooled = z.new_zeros(len(z), 2, z.shape[2])
-        winner = z.new_zeros((len(z), z.shape[2]), dtype=torch.int32)
+        pooled[:, 0] = -torch.inf
+        winner = z.new_zeros(len(z), z.shape[2])
         _pool(z, scale, shift, slope, pooled, winner)
         ctx.save_for_backward(z, scale, shift, winner)
         ctx.slope = slope
@@ -72,18 +75,19 @@ class _Pool(torch.autograd.Function):
 def _sum_points(z: np.ndarray, sums: np.ndarray) -> None:
     for cloud in prange(len(z)):
         for i in range(z.shape[1]):
-            for c in range(z.shape[2]):
-                value = np.float64(z[cloud, i, c])
-                sums[cloud, 0, c] += value
-                sums[cloud, 1, c] += value * value
+            for c in range(0, z.shape[2], LANES):
+                value = load(z, (cloud, i, c))
+                add_to(sums, (cloud, 0, c), value)
+                add_to(sums, (cloud, 1, c), value * value)
 
 
 @kernel
 def _add_sums_gradient(z: np.ndarray, d_sums: np.ndarray, d_z: np.ndarray) -> None:
     for cloud in prange(len(z)):
         for i in range(z.shape[1]):
-            for c in range(z.shape[2]):
-                d_z[cloud, i, c] += d_sums[0, c] + (d_sums[1, c] + d_sums[1, c]) * z[cloud, i, c]
+            for c in range(0, z.shape[2], LANES):
+                through_squares = splat(2) * load(d_sums, (1, c)) * load(z, (cloud, i, c))
+                add_to(d_z, (cloud, i, c), load(d_sums, (0, c)) + through_squares)
 
 
 @kernel
@@ -91,23 +95,21 @@ def _pool(
     z: np.ndarray,
     scale: np.ndarray,
     shift: np.ndarray,
-    slope: np.float32,
+    slope: float,
     pooled: np.ndarray,
     winner: np.ndarray,
 ) -> None:
     batch, n, width = z.shape
     for cloud in prange(batch):
-        best, mean, source = pooled[cloud, 0], pooled[cloud, 1], winner[cloud]
-        best[:] = -np.inf
         for i in range(n):
-            for c in range(width):
-                y, held, holder = z[cloud, i, c] * scale[c] + shift[c], best[c], source[c]
-                y = where(y > 0, y, y * slope)
-                source[c] = where(y > held, np.int32(i), holder)
-                best[c] = where(y > held, y, held)
-                mean[c] += y
-        for c in range(width):
-            mean[c] /= n
+            for c in range(0, width, LANES):
+                y = load(z, (cloud, i, c)) * load(scale, (c,)) + load(shift, (c,))
+                y, best = maximum(y, y * splat(slope)), load(pooled, (cloud, 0, c))
+                # Later winners have higher numbers, and a max avoids a slow masked store.
+                source = if_greater(y, best, splat(i), splat(0))
+                store(winner, (cloud, c), maximum(source, load(winner, (cloud, c))))
+                store(pooled, (cloud, 0, c), maximum(y, best))
+                add_to(pooled, (cloud, 1, c), y * splat(1 / n))
 
 
 @kernel
@@ -115,7 +117,7 @@ def _pool_gradient(
     z: np.ndarray,
     scale: np.ndarray,
     shift: np.ndarray,
-    slope: np.float32,
+    slope: float,
     winner: np.ndarray,
     d_max: np.ndarray,
     d_each: np.ndarray,
@@ -123,12 +125,8 @@ def _pool_gradient(
     d_affine: np.ndarray,
 ) -> None:
     for cloud in prange(len(z)):
-        d_scale, d_shift = d_affine[cloud, 0], d_affine[cloud, 1]
         for i in range(z.shape[1]):
-            for c in range(z.shape[2]):
-                value, d_y, bonus = z[cloud, i, c], d_each[cloud, c], d_max[cloud, c]
-                d_y = where(winner[cloud, c] == np.int32(i), d_y + bonus, d_y)
-                d_y = where(value * scale[c] + shift[c] > 0, d_y, d_y * slope)
-                d_z[cloud, i, c] = d_y * scale[c]
-                d_scale[c] += d_y * value
-                d_shift[c] += d_y
+            for c in range(0, z.shape[2], LANES):
+                won = if_equal(load(winner, (cloud, c)), splat(i), load(d_max, (cloud, c)), splat(0))
+                d_out = load(d_each, (cloud, c)) + won
+                step_back(z, (cloud, i, c), scale, shift, slope, d_out, d_z, d_affine)

@@ -5,7 +5,7 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from pcl_kit.ops.dispatch import kernel, use_kernels, where
+from pcl_kit.ops.dispatch import kernel, use_kernels
 
 
 @torch.no_grad()
@@ -27,14 +27,15 @@ def farthest_points(clouds: Tensor, n: int) -> Tensor:
 def _farthest(axes: np.ndarray, chosen: np.ndarray) -> None:
     for cloud in prange(len(axes)):
         x, y, z = axes[cloud, 0], axes[cloud, 1], axes[cloud, 2]
-        gaps = np.full(len(x), np.inf, np.float32)
-        bits = gaps.view(np.int32)  # ordered like the gaps, and an integer max vectorises
+        # Squared gaps as integers: the order is the same, and an integer max vectorises.
+        bits = np.full(len(x), np.iinfo(np.int32).max, np.int32)
         for i in range(1, chosen.shape[1]):
             last = chosen[cloud, i - 1]
             px, py, pz = x[last], y[last], z[last]
             for j in range(len(x)):
-                gap = (x[j] - px) ** 2 + (y[j] - py) ** 2 + (z[j] - pz) ** 2
-                gaps[j] = where(gap < gaps[j], gap, gaps[j])
+                dx, dy, dz = x[j] - px, y[j] - py, z[j] - pz
+                gap = dx * dx + dy * dy + dz * dz
+                bits[j] = min(bits[j], np.float32(gap).view(np.int32))
             widest, first = bits[0], np.int32(len(x))
             for j in range(len(x)):
                 widest = max(widest, bits[j])

@@ -7,7 +7,7 @@ from pcl_kit.models import DGCNN
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 PATHS = [
-    pytest.param("cpu", torch.float32, 2e-3, id="kernels"),
+    pytest.param("cpu", torch.float32, 1e-4, id="kernels"),
     pytest.param("cpu", torch.float64, 1e-8, id="plain"),
     pytest.param("cuda", torch.float64, 1e-8, id="cuda", marks=needs_cuda),
 ]
@@ -27,15 +27,15 @@ def assert_close(ours, reference, tolerance):
 @pytest.mark.parametrize(("device", "dtype", "tolerance"), PATHS)
 @pytest.mark.parametrize("kind", ["random", "duplicates", "fewer than k"])
 def test_same_function_as_the_textbook_form(device, dtype, tolerance, kind):
-    torch.manual_seed(0)
-    model = DGCNN(k=6, widths=(8, 40, 13), lift=37)
+    torch.manual_seed(1)  # no activation within float32 rounding of the kink at zero
+    model = DGCNN(k=6, widths=(32, 64, 13, 32), lift=64)
     for norm in [model.norm, *(layer.norm for layer in model.layers)]:
         norm.weight.data.normal_()  # half of the scales are negative
         norm.bias.data.normal_()
     model.to(device, dtype)
     textbook = TextbookDGCNN(model).double()
     for training in (True, True, False):
-        clouds, weights = make_clouds(kind).to(device), torch.randn(3, 74).to(device)
+        clouds, weights = make_clouds(kind).to(device), torch.randn(3, 128).to(device)
         results = []
         for network, points in ((model, clouds.to(dtype)), (textbook, clouds.double())):
             network.train(training).zero_grad()

@@ -1,0 +1,59 @@
+"""The paper's three stages in order. Each is computed when first asked for, or loaded."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from torch import Tensor
+
+from pcl_kit.clustering.features import FeatureBank, encode, feature_bank
+from pcl_kit.clustering.heads import TrainedHeads, train_heads
+from pcl_kit.clustering.joint import train_jointly
+from pcl_kit.clustering.reliable import reliable_labels
+from pcl_kit.models import DGCNN
+from pcl_kit.models.heads import ClusterNetwork
+from pcl_kit.pretraining.crosspoint import pretrain
+from pcl_kit.training.loop import History
+from pcl_kit.training.profiles import Profile
+
+
+@dataclass
+class PublishedRun:
+    clouds: Tensor  # (N, n, 3), as `prepare` gives them
+    n_clusters: int
+    profile: Profile
+    seed: int = 0
+    renderings: Sequence[Sequence[Path]] | None = None
+
+    @cached_property
+    def stage1(self) -> tuple[DGCNN, History]:
+        sizes, settings = self.profile.encoder, self.profile.pretraining
+        return pretrain(self.clouds, sizes, settings, self.seed, self.renderings)
+
+    @cached_property
+    def features(self) -> FeatureBank:
+        sizes, copies = self.profile.encoder, self.profile.heads.copies
+        return feature_bank(self.stage1[0], self.clouds, sizes, copies, self.seed)
+
+    @cached_property
+    def stage2(self) -> TrainedHeads:
+        return train_heads(self.features, self.n_clusters, self.profile.heads, self.seed)
+
+    @cached_property
+    def reliable(self) -> Tensor:
+        """(N,) stage 2's label where it is reliable, and -1 elsewhere."""
+        return reliable_labels(self.features.plain, self.stage2.labels, self.profile.joint)
+
+    @cached_property
+    def stage3(self) -> tuple[ClusterNetwork, History]:
+        head = self.stage2.heads.only(self.stage2.best)
+        network = ClusterNetwork(copy.deepcopy(self.stage1[0]), head)
+        sizes, settings = self.profile.encoder, self.profile.joint
+        return network, train_jointly(network, self.clouds, self.reliable, sizes, settings, self.seed)
+
+    @cached_property
+    def labels(self) -> Tensor:
+        """(N,) the final clusters."""
+        return encode(self.stage3[0], self.clouds, self.profile.encoder.points).argmax(1)

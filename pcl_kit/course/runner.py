@@ -1,0 +1,103 @@
+"""Finding, copying and headlessly running the notebooks."""
+
+import ast
+import difflib
+import json
+import os
+import shutil
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from pcl_kit.errors import InputError
+
+_PACKAGE = Path(__file__).parents[1]
+CHECKOUT = None if (_PACKAGE / "notebooks").is_dir() else _PACKAGE.parent
+COURSE = (CHECKOUT or _PACKAGE) / "notebooks"
+
+
+class NotebookError(Exception):
+    """A cell failed. The message names the notebook and the cell."""
+
+
+def find_notebooks(only: Sequence[str] = (), folder: Path = COURSE) -> list[Path]:
+    """The course in order, or those of its notebooks that are named in full or by number."""
+    notebooks = sorted(folder.glob("*.ipynb"))
+    names = {name: nb for nb in notebooks for name in (nb.name, nb.stem, nb.stem.split("_")[0])}
+    for name in only:
+        if Path(name).name not in names:
+            raise InputError(f"no notebook {name!r}; there are {', '.join(n.stem for n in notebooks)}")
+    return sorted({names[Path(name).name] for name in only}) or notebooks
+
+
+def copy_course(target: Path) -> None:
+    """Copy the notebooks that `target` does not have yet."""
+    target.mkdir(parents=True, exist_ok=True)
+    for notebook in find_notebooks():
+        if not os.path.lexists(target / notebook.name):
+            shutil.copyfile(notebook, target / notebook.name)
+
+
+def defaults_of(notebook: Path) -> dict[str, object]:
+    """The assignments in the cell tagged `parameters`."""
+    cells = json.loads(notebook.read_text("utf-8"))["cells"]
+    sources = (c["source"] for c in cells if "parameters" in c["metadata"].get("tags", ()))
+    return {
+        ast.unparse(line.targets[0]): ast.literal_eval(line.value)
+        for source in sources
+        for line in ast.parse("".join(source)).body
+        if isinstance(line, ast.Assign)
+    }
+
+
+def plan(notebooks: Sequence[Path], given: Mapping[str, str]) -> dict[Path, dict[str, object]]:
+    """Each notebook's share of the parameters, in the types of its defaults.
+
+    papermill itself only warns about an unknown name, and reads `false` as a truthy string.
+    """
+    defaults = {notebook: defaults_of(notebook) for notebook in notebooks}
+    known = sorted({name for own in defaults.values() for name in own})
+    for name in given:
+        if name not in known:
+            close = difflib.get_close_matches(name, known, 1)
+            hint = f"did you mean {close[0]!r}?" if close else f"they take {', '.join(known)}"
+            raise InputError(f"these notebooks have no parameter {name!r}; {hint}")
+    return {
+        notebook: {name: _typed(name, text, own[name]) for name, text in given.items() if name in own}
+        for notebook, own in defaults.items()
+    }
+
+
+def _typed(name: str, text: str, default: object) -> object:
+    try:
+        if isinstance(default, bool):
+            return {"true": True, "false": False}[text.lower()]
+        return type(default)(text)  # type: ignore[call-arg]
+    except (KeyError, ValueError):
+        raise InputError(f"{name} must be of type {type(default).__name__}, not {text!r}") from None
+
+
+def execute(planned: Mapping[Path, dict[str, object]], out: Path) -> Iterator[tuple[Path, float]]:
+    """Run each notebook into the folder `out`, and yield the result with its seconds."""
+    import papermill
+
+    os.environ["PCL_KIT_QUIET"] = "1"  # keeps progress bars out of the stored outputs
+    out.mkdir(parents=True, exist_ok=True)
+    for notebook, parameters in planned.items():
+        result, start = out / notebook.name, time.perf_counter()
+        if result.resolve() == notebook.resolve():
+            raise InputError(f"{out} holds the course itself: choose another --out")
+        try:
+            papermill.execute_notebook(
+                notebook,
+                result,
+                parameters,
+                progress_bar={"desc": notebook.stem, "leave": False, "disable": None},
+                request_save_on_cell_execute=False,
+            )
+        except papermill.PapermillExecutionError as error:
+            cause = f"{error.ename}: {error.evalue}"
+            raise NotebookError(f"{result} failed in cell [{error.exec_count}]: {cause}") from None
+        except RuntimeError as error:
+            raise NotebookError(f"{result} stopped, perhaps for lack of memory: {error}") from None
+        yield result, time.perf_counter() - start

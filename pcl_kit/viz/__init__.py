@@ -1,0 +1,1 @@
+"""Figures, 3-D views, tables and the HTML report."""

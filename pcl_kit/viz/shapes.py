@@ -1,0 +1,90 @@
+"""Pictures of shapes: scatter plots, galleries and rotatable k3d views."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import torch
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from pcl_kit.data.augment import to_unit_sphere
+from pcl_kit.data.render import look_from, render
+from pcl_kit.viz.colours import colours
+
+CAMERA = torch.tensor([35.0]), torch.tensor([25.0])  # azimuth and elevation
+
+
+def _unit(cloud: ArrayLike) -> Tensor:
+    return to_unit_sphere(torch.tensor(np.asarray(cloud), dtype=torch.float32).T[None])[0].T
+
+
+def show_points(
+    clouds: Sequence[ArrayLike],
+    titles: Sequence[str],
+    labels: Sequence[ArrayLike] | None = None,
+    columns: int = 5,
+) -> Figure:
+    """One panel per z-up cloud. `labels` colour it: one per cloud, or one per point."""
+    rows = -(-len(clouds) // columns)
+    figure, panels = plt.subplots(rows, columns, figsize=(1.8 * columns, 1.9 * rows), squeeze=False)
+    for panel in panels.flat:
+        panel.set(xlim=(-1, 1), ylim=(-1, 1), aspect=1)
+        panel.axis("off")
+    for i, (cloud, title) in enumerate(zip(clouds, titles, strict=True)):
+        x, y, near = look_from(_unit(cloud)[None], *CAMERA)[0].T.numpy()
+        tint = colours(0 if labels is None else labels[i]) * (0.75 + 0.25 * near[:, None]).clip(0, 1)
+        order = near.argsort()
+        panels.flat[i].scatter(x[order], y[order], s=5, c=tint[order], linewidths=0)
+        panels.flat[i].set_title(title, fontsize=10, parse_math=False)
+    return figure
+
+
+def thumbnails(clouds: Tensor, labels: ArrayLike, size: int = 96) -> np.ndarray:
+    """Prepared clouds (B, n, 3) as (B, size, size, 3) uint8 pictures in their labels' colours."""
+    grey = torch.cat([render(batch, *CAMERA, size) for batch in clouds.split(16)]).numpy()[..., None]
+    tint = 0.85 * colours(labels)[:, None, None]
+    return (255 * (tint + grey * (1 - tint))).astype(np.uint8)
+
+
+def gallery(
+    clouds: Tensor,
+    clusters: ArrayLike,
+    titles: Sequence[str] | None = None,
+    wrong: ArrayLike | None = None,
+    rows: int = 7,
+    seed: int = 0,
+) -> Figure:
+    """A column of randomly drawn members per cluster, with the `wrong` ones framed in red."""
+    clusters, rng, size = np.asarray(clusters), np.random.default_rng(seed), 80
+    present = np.unique(clusters)
+    figure, axes = plt.subplots(figsize=(0.9 * len(present), 0.9 * rows + 0.3))
+    sheet = np.full((rows * size, len(present) * size, 3), 255, np.uint8)
+    for column, cluster in enumerate(present):
+        members = rng.permutation(np.flatnonzero(clusters == cluster))[:rows]
+        pictures = thumbnails(clouds[members], clusters[members], size)
+        sheet[: len(members) * size, column * size : (column + 1) * size] = np.vstack(pictures)
+        for row in np.flatnonzero([] if wrong is None else np.asarray(wrong)[members]):
+            corner = column * size + 1, row * size + 1
+            axes.add_patch(Rectangle(corner, size - 3, size - 3, fill=False, color="red", lw=1.5))
+        title = f"cluster {cluster}" if titles is None else titles[cluster]
+        axes.text((column + 0.5) * size, -6, title, ha="center", fontsize=9, parse_math=False)
+    axes.imshow(sheet)
+    axes.axis("off")
+    return figure
+
+
+def view(clouds: Sequence[ArrayLike], labels: Sequence[ArrayLike] | None = None) -> Any:
+    """A k3d plot of z-up clouds side by side, coloured as in `show_points`. Drag to rotate."""
+    import k3d
+
+    plot = k3d.plot(grid_visible=False, height=320)
+    for i, cloud in enumerate(clouds):
+        points = _unit(cloud).numpy() + np.array([2.2 * i, 0, 0], np.float32)
+        rgb = (255 * colours(0 if labels is None else labels[i])).astype(np.uint32)
+        packed = np.broadcast_to(rgb @ [1 << 16, 1 << 8, 1], len(points)).astype(np.uint32)
+        plot += k3d.points(points, colors=packed, point_size=0.05, shader="3d")
+    return plot
