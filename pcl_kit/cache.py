@@ -62,9 +62,13 @@ class ArrayStore:
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        with closing(sqlite3.connect(self.path, timeout=60)) as database, database:
-            database.execute("CREATE TABLE IF NOT EXISTS arrays (key TEXT PRIMARY KEY, npy BLOB)")
-            yield database
+        try:
+            with closing(sqlite3.connect(self.path, timeout=60)) as database, database:
+                database.execute("CREATE TABLE IF NOT EXISTS arrays (key TEXT PRIMARY KEY, npy BLOB)")
+                yield database
+        except sqlite3.DatabaseError as error:
+            advice = "delete this cache file, or point PCL_KIT_CACHE elsewhere"
+            raise OSError(f"{self.path}: {error}; {advice}") from error
 
     def get(self, keys: Sequence[str]) -> dict[str, np.ndarray]:
         """The stored arrays among `keys`."""

@@ -1,5 +1,6 @@
 """A frozen feature model's view of a collection, computed once."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -11,6 +12,8 @@ from pcl_kit.training.checkpoints import cached, weights_of
 from pcl_kit.training.loop import in_batches, seeded_generator
 from pcl_kit.training.profiles import Encoder
 
+_SUBSETS = 4
+
 
 @dataclass(frozen=True)
 class FeatureBank:
@@ -21,11 +24,19 @@ class FeatureBank:
     strong: Tensor  # (copies, N, D)
     seconds: float = 0.0
 
+    def through(self, function: Callable[[Tensor], Tensor]) -> "FeatureBank":
+        return FeatureBank(*map(function, (self.plain, self.weak, self.strong)), seconds=self.seconds)
+
 
 def encode(network: nn.Module, clouds: Tensor, n_points: int) -> Tensor:
-    """The network's output for unaugmented clouds: (N, n, 3) -> (N, D)."""
+    """The network's output for unaugmented clouds: (N, n, 3) -> (N, D).
+
+    If it takes fewer points than a cloud has, its mean over a few disjoint subsets.
+    """
     network.eval()
-    return in_batches(lambda batch: network(unaugmented(batch, n_points)), clouds)
+    subsets = clouds.split(n_points, dim=1)[: min(_SUBSETS, max(1, clouds.shape[1] // n_points))]
+    outputs = [in_batches(lambda b: network(unaugmented(b, n_points)), subset) for subset in subsets]
+    return torch.stack(outputs).mean(0)
 
 
 def feature_bank(

@@ -56,7 +56,7 @@ class HeadTraining(nn.Module):
         self.settings = settings
         widths = (self.plain.shape[1], *settings.hidden, n_clusters)
         self.heads = ClusterHeads(settings.count, widths)
-        size = min(settings.pool, len(self.plain))
+        size = min(settings.pool or 5 * n_clusters, len(self.plain))
         self.register_buffer("pool", torch.zeros(size, dtype=torch.int64))
         self.register_buffer("member", torch.zeros(settings.count, size, n_clusters).bool())
 
@@ -70,7 +70,7 @@ class HeadTraining(nn.Module):
             return copies[torch.randint_like(rows, len(copies), generator=generator), rows]
 
         batch = self.settings.schedule.batch
-        start = step % max(1, len(self.pool) // batch) * batch
+        start = step % math.ceil(len(self.pool) / batch) * batch
         if start == 0:
             self.pool = draw(len(self.plain), len(self.pool), generator)
             self.member = self.pseudo_labels(self.plain[self.pool], any_copy(self.weak, self.pool))
@@ -80,7 +80,7 @@ class HeadTraining(nn.Module):
 
 def train_heads(bank: FeatureBank, n_clusters: int, settings: Heads, seed: int = 0) -> TrainedHeads:
     """Train every head, then score each by its own loss on the whole collection."""
-    if (size := min(settings.pool, len(bank.plain))) < n_clusters:
+    if (size := min(settings.pool or n_clusters, len(bank.plain))) < n_clusters:
         raise InputError(f"an E-step over {size} shapes cannot fill {n_clusters} clusters")
     with seeded(seed):
         task = HeadTraining(bank, n_clusters, settings)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from pcl_kit.clustering.features import FeatureBank, encode, feature_bank
 from pcl_kit.clustering.heads import TrainedHeads, train_heads
@@ -14,6 +14,7 @@ from pcl_kit.clustering.joint import train_jointly
 from pcl_kit.clustering.reliable import reliable_labels
 from pcl_kit.models import DGCNN
 from pcl_kit.models.heads import ClusterNetwork
+from pcl_kit.models.whitening import Whitening
 from pcl_kit.pretraining.crosspoint import pretrain
 from pcl_kit.training.loop import History
 from pcl_kit.training.profiles import Profile
@@ -33,9 +34,19 @@ class PublishedRun:
         return pretrain(self.clouds, sizes, settings, self.seed, self.renderings)
 
     @cached_property
-    def features(self) -> FeatureBank:
+    def raw_features(self) -> FeatureBank:
         sizes, copies = self.profile.encoder, self.profile.heads.copies
         return feature_bank(self.stage1[0], self.clouds, sizes, copies, self.seed)
+
+    @cached_property
+    def whitening(self) -> Whitening:
+        settings = self.profile.heads
+        return Whitening.fit(self.raw_features.plain, settings.width, settings.whitening)
+
+    @cached_property
+    def features(self) -> FeatureBank:
+        """What stage 2 works on."""
+        return self.raw_features.through(self.whitening)
 
     @cached_property
     def stage2(self) -> TrainedHeads:
@@ -49,7 +60,7 @@ class PublishedRun:
     @cached_property
     def stage3(self) -> tuple[ClusterNetwork, History]:
         head = self.stage2.heads.only(self.stage2.best)
-        network = ClusterNetwork(copy.deepcopy(self.stage1[0]), head)
+        network = ClusterNetwork(copy.deepcopy(nn.Sequential(self.stage1[0], self.whitening)), head)
         sizes, settings = self.profile.encoder, self.profile.joint
         return network, train_jointly(network, self.clouds, self.reliable, sizes, settings, self.seed)
 

@@ -77,6 +77,34 @@ def _typed(name: str, text: str, default: object) -> object:
         raise InputError(f"{name} must be of type {type(default).__name__}, not {text!r}") from None
 
 
+def reproduce(
+    only: Sequence[str], settings: Mapping[str, str], out: Path, overwrite: bool = False
+) -> Iterator[tuple[Path, float]]:
+    """Check everything, then run the notebooks. The same settings may run into `out` again."""
+    settings = {**settings, "out": str(out)}
+    planned = plan(find_notebooks(only), settings)
+    if settings["data"] and not Path(settings["data"]).exists():
+        raise InputError(f"{settings['data']}: no such file or folder")
+    from pcl_kit.training.profiles import get_profile
+
+    get_profile(settings["profile"])
+    for notebook, parameters in planned.items():
+        earlier = out / "notebooks" / notebook.name
+        if earlier.exists() and earlier.samefile(notebook):
+            raise InputError(f"{out} holds the course itself: choose another --out")
+        if earlier.exists() and not overwrite and _run_with(earlier) != parameters | {"out": None}:
+            raise InputError(f"{earlier} was not run with these settings: add --overwrite to replace it")
+    return execute(planned, out / "notebooks")
+
+
+def _run_with(notebook: Path) -> dict[str, object] | None:
+    """The parameters that papermill recorded in a notebook, apart from where it wrote."""
+    try:
+        return json.loads(notebook.read_bytes())["metadata"]["papermill"]["parameters"] | {"out": None}
+    except (KeyError, ValueError):
+        return None
+
+
 def execute(planned: Mapping[Path, dict[str, object]], out: Path) -> Iterator[tuple[Path, float]]:
     """Run each notebook into the folder `out`, and yield the result with its seconds."""
     import papermill
@@ -85,8 +113,6 @@ def execute(planned: Mapping[Path, dict[str, object]], out: Path) -> Iterator[tu
     out.mkdir(parents=True, exist_ok=True)
     for notebook, parameters in planned.items():
         result, start = out / notebook.name, time.perf_counter()
-        if result.resolve() == notebook.resolve():
-            raise InputError(f"{out} holds the course itself: choose another --out")
         try:
             papermill.execute_notebook(
                 notebook,

@@ -79,13 +79,13 @@ def unaugmented(clouds: Tensor, n_points: int) -> Tensor:
 
 WEAK = Augmentation(crop=0.1, mirror=0.5, translate=0.05)
 STRONG = Augmentation(
-    crop=0.3,
+    crop=0.25,
     cutout=0.4,
     dropout=0.2,
     mirror=0.5,
-    turn=0.5,
+    turn=0.3,
     rotate=5,
-    scale=0.3,
+    scale=0.25,
     translate=0.1,
     jitter=0.01,
 )

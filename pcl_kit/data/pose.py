@@ -32,8 +32,8 @@ def align_heading(clouds: Tensor) -> Tensor:
     along = torch.stack([angles.cos(), angles.sin()], dim=1) @ clouds[..., :2].mT
     widths = (along.amax(2) - along.amin(2)).unflatten(1, (2, -1))
     perimeter = widths.sum(1) / widths.sum(1).amin(1, keepdim=True).clamp_min(1e-9)
-    symmetry = _mirror_symmetry(clouds).unflatten(1, (2, -1)).amax(1)
-    heading = angles[(symmetry - 2 * perimeter).argmax(1)]
+    asymmetry = 1.01 - _mirror_symmetry(clouds).unflatten(1, (2, -1)).amax(1)
+    heading = angles[(perimeter + 0.15 * asymmetry.log()).argmin(1)]
     clouds = centre_box(clouds @ rotation_about(2, heading))
 
     half = clouds.mT.contiguous().amax(2).clamp_min(1e-6)
@@ -46,7 +46,7 @@ def align_heading(clouds: Tensor) -> Tensor:
 
 
 def _mirror_symmetry(clouds: Tensor, rings: int = 6, levels: int = 4) -> Tensor:
-    """How alike each cloud and its mirror image are, for vertical planes at each heading.
+    """How alike each cloud and its mirror image are, up to 1, for a vertical plane at each heading.
 
     Reflection in polar coordinates is a circular convolution, so one FFT tries every plane.
     """
@@ -61,8 +61,8 @@ def _mirror_symmetry(clouds: Tensor, rings: int = 6, levels: int = 4) -> Tensor:
     counts = x.new_zeros(len(x), rings * levels * bins)
     counts.scatter_add_(1, (ring * levels + level) * bins + sector, radius)
     waves = torch.fft.rfft(counts.view(len(x), -1, bins))[..., :13]
-    energy = waves.abs().square().sum((1, 2))[:, None].clamp_min(1e-12)
-    return torch.fft.irfft(waves.square().sum(1), bins) * (bins / 2) / energy
+    energy = torch.fft.irfft(waves.abs().square().sum(1), bins)[:, :1].clamp_min(1e-12)
+    return torch.fft.irfft(waves.square().sum(1), bins) / energy
 
 
 def soft_grid(clouds: Tensor, cells: int, values: Tensor | None = None) -> Tensor:

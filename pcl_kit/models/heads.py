@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 
@@ -25,6 +26,7 @@ class ClusterHeads(nn.Module):
         self.biases = nn.ParameterList(torch.zeros(n_heads, 1, b) for b in widths[1:])
 
     def forward(self, x: Tensor) -> Tensor:
+        x = F.normalize(x, dim=-1) * x.shape[-1] ** 0.5  # entries of about 1 suit the initial weights
         x = x.expand(len(self.biases[0]), -1, -1)
         for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
             x = torch.baddbmm(bias, x.relu() if layer else x, weight)

@@ -1,10 +1,9 @@
 """Networks that see rendered images."""
 
-import math
 from collections.abc import Sequence
 from pathlib import Path
 
-import torch.nn.functional as F
+import torch
 from safetensors import SafetensorError
 from torch import Tensor, nn
 
@@ -35,8 +34,10 @@ class ResNet(nn.Module):
 
 
 class FrozenDinov2(nn.Module):
-    """Mid-level DINOv2 features of grey images, pooled per quadrant: (B, S, S) -> (B, 4 * width).
+    """DINOv2's features of grey images: (B, S, S) -> (B, 3, width).
 
+    They are the last class token, which says what a thing is, and the mean patch of the upper
+    and the lower half two thirds of the way up the network, which say how it is built.
     `folder` holds a model as `save_pretrained` writes it; without one it comes from the hub.
     """
 
@@ -57,12 +58,11 @@ class FrozenDinov2(nn.Module):
                 "folder that holds it as pretrained=FOLDER (--weights), or do without outside "
                 "weights with pretrained=False (--no-pretrained)"
             ) from error
-        blocks = self.network.encoder.layer  # the last third is slower and no better for shapes
-        self.network.encoder.layer = blocks[: 2 * len(blocks) // 3]
         self.requires_grad_(False).eval()
 
     def forward(self, images: Tensor) -> Tensor:
         pixels = ((images - 0.45) / 0.225)[:, None].expand(-1, 3, -1, -1)
-        patches = self.network(pixels).last_hidden_state[:, 1:]
-        grid = patches.mT.unflatten(2, (math.isqrt(patches.shape[1]), -1))
-        return F.adaptive_avg_pool2d(grid, 2).flatten(1)
+        states = self.network(pixels, output_hidden_states=True).hidden_states
+        meaning = self.network.layernorm(states[-1][:, :1])
+        patches = self.network.layernorm(states[2 * len(states) // 3][:, 1:])
+        return torch.cat([meaning, patches.unflatten(1, (2, -1)).mean(2)], dim=1)

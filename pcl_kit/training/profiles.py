@@ -40,12 +40,14 @@ class Pretraining:
 
 @dataclass(frozen=True)
 class Heads:
-    """Stage 2. The schedule's batch is the gradient batch; `pool` is the E-step's M."""
+    """Stage 2. The schedule's batch is the gradient batch."""
 
     schedule: Schedule
+    width: int  # principal directions of the features that the heads see
+    whitening: float  # 0 leaves their spreads alone, 1 makes them equal
     hidden: tuple[int, ...]
     copies: int  # weakly and strongly augmented copies of each shape, encoded once
-    pool: int = 5000
+    pool: int | None = None  # the E-step's M; None is five shapes per cluster
     count: int = 8
     overlap: bool = True
 
@@ -68,26 +70,75 @@ class Profile:
     pretraining: Pretraining
     heads: Heads
     joint: Joint
+    supervised: Schedule
+    view_size: int  # pixels of the views that DINOv2 sees in the fused recipe
+    downloads: bool = True  # whether DINOv2 may be fetched
 
 
 LAPTOP = Profile(
     name="laptop",
     cloud_points=1024,
-    encoder=Encoder(points=128, k=8, widths=(32, 32, 64), lift=256),
+    encoder=Encoder(points=160, k=10, widths=(32, 32, 64), lift=256),
     pretraining=Pretraining(
-        Schedule(epochs=20, batch=128, learning_rate=3e-3, weight_decay=1e-6),
-        temperature=0.2,
+        Schedule(epochs=32, batch=64, learning_rate=3e-3, weight_decay=1e-6, min_steps=300),
+        temperature=0.15,
         projection=(256, 64),
         image_size=32,
         images_per_shape=4,
         resnet_widths=(32, 64),
         resnet_depths=(1, 1),
     ),
-    heads=Heads(Schedule(20, 128, 1e-3, cosine=False), hidden=(128, 64), copies=2),
-    joint=Joint(Schedule(20, 64, 1e-3)),
+    heads=Heads(
+        Schedule(epochs=30, batch=64, learning_rate=3e-3, min_steps=600),
+        width=48,
+        whitening=0.75,
+        hidden=(128, 64),
+        copies=2,
+    ),
+    joint=Joint(
+        Schedule(epochs=15, batch=64, learning_rate=1e-3, min_steps=150), neighbours=40, agreement=0.8
+    ),
+    supervised=Schedule(epochs=16, batch=32, learning_rate=3e-3, min_steps=300),
+    view_size=140,
 )
 
-PROFILES = {profile.name: profile for profile in (LAPTOP,)}
+QUICK = replace(
+    LAPTOP,
+    name="quick",
+    cloud_points=512,
+    encoder=Encoder(points=128, k=8, widths=(32, 32), lift=128),
+    downloads=False,
+)
+
+# The paper's settings, and CrossPoint's released ones where it has none. It gives no length for
+# stages 2 and 3.
+FULL = Profile(
+    name="full",
+    cloud_points=2048,
+    encoder=Encoder(points=2048, k=20, widths=(64, 64, 128, 256), lift=1024),
+    pretraining=Pretraining(
+        Schedule(epochs=250, batch=20, learning_rate=1e-3, weight_decay=1e-4),
+        temperature=0.1,
+        projection=(1024, 256),
+        image_size=224,
+        images_per_shape=4,
+        resnet_widths=(256, 512, 1024, 2048),
+        resnet_depths=(3, 4, 6, 3),
+        resnet_block="bottleneck",
+    ),
+    heads=Heads(
+        Schedule(epochs=50, batch=16, learning_rate=1e-3, cosine=False),
+        width=2048,
+        whitening=0.0,
+        hidden=(512, 256),
+        copies=8,
+    ),
+    joint=Joint(Schedule(epochs=200, batch=16, learning_rate=1e-4, optimizer="sgd")),
+    supervised=Schedule(epochs=250, batch=32, learning_rate=1e-3, weight_decay=1e-4),
+    view_size=224,
+)
+
+PROFILES = {profile.name: profile for profile in (QUICK, LAPTOP, FULL)}
 
 
 def get_profile(profile: str | Profile) -> Profile:

@@ -25,15 +25,30 @@ def curves(losses: ArrayLike, names: Sequence[str]) -> Figure:
 
 def feature_maps(features: Mapping[str, ArrayLike], labels: ArrayLike, classes: Sequence[str]) -> Figure:
     """A t-SNE map of each named (N, D) feature set, coloured by label."""
-    figure, panels = plt.subplots(1, len(features), figsize=(4 * len(features) + 1, 3.8), squeeze=False)
-    for panel, (title, values) in zip(panels.flat, features.items(), strict=True):
+    figure, panels = _map_panels(list(features))
+    for panel, values in zip(panels, features.values(), strict=True):
         rows, xy = flat_map(np.asarray(values))
         panel.scatter(*xy.T, s=7, c=colours(np.asarray(labels)[rows]), linewidths=0)
-        panel.set(title=title, xlabel="t-SNE 1", ylabel="t-SNE 2", xticks=[], yticks=[])
     for label, name in enumerate(classes):
         panel.scatter([], [], color=colours(label), label=name)
     panel.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9)
     return figure
+
+
+def label_maps(features: ArrayLike, labels: Mapping[str, ArrayLike]) -> Figure:
+    """One t-SNE map of features (N, D), coloured by each named labelling in turn."""
+    rows, xy = flat_map(np.asarray(features))
+    figure, panels = _map_panels(list(labels))
+    for panel, values in zip(panels, labels.values(), strict=True):
+        panel.scatter(*xy.T, s=7, c=colours(np.asarray(values)[rows]), linewidths=0)
+    return figure
+
+
+def _map_panels(titles: Sequence[str]) -> tuple[Figure, np.ndarray]:
+    figure, panels = plt.subplots(1, len(titles), figsize=(4 * len(titles) + 1, 3.8), squeeze=False)
+    for panel, title in zip(panels[0], titles, strict=True):
+        panel.set(title=title, xlabel="t-SNE 1", ylabel="t-SNE 2", xticks=[], yticks=[])
+    return figure, panels[0]
 
 
 def confusion(labels: ArrayLike, clusters: ArrayLike, classes: Sequence[str]) -> Figure:

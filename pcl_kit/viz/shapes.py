@@ -1,6 +1,6 @@
 """Pictures of shapes: scatter plots, galleries and rotatable k3d views."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -12,10 +12,9 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from pcl_kit.data.augment import to_unit_sphere
-from pcl_kit.data.render import look_from, render
+from pcl_kit.data.render import look_from
 from pcl_kit.viz.colours import colours
-
-CAMERA = torch.tensor([35.0]), torch.tensor([25.0])  # azimuth and elevation
+from pcl_kit.viz.pictures import CAMERA, thumbnails
 
 
 def _unit(cloud: ArrayLike) -> Tensor:
@@ -43,17 +42,10 @@ def show_points(
     return figure
 
 
-def thumbnails(clouds: Tensor, labels: ArrayLike, size: int = 96) -> np.ndarray:
-    """Prepared clouds (B, n, 3) as (B, size, size, 3) uint8 pictures in their labels' colours."""
-    grey = torch.cat([render(batch, *CAMERA, size) for batch in clouds.split(16)]).numpy()[..., None]
-    tint = 0.85 * colours(labels)[:, None, None]
-    return (255 * (tint + grey * (1 - tint))).astype(np.uint8)
-
-
 def gallery(
     clouds: Tensor,
     clusters: ArrayLike,
-    titles: Sequence[str] | None = None,
+    titles: Mapping[int, str] | None = None,
     wrong: ArrayLike | None = None,
     rows: int = 7,
     seed: int = 0,
