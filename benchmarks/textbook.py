@@ -29,7 +29,9 @@ class TextbookDGCNN(nn.Module):
 
     def _activate(self, x: Tensor, norm: nn.BatchNorm1d) -> Tensor:
         statistics = norm.running_mean, norm.running_var
-        return F.leaky_relu(F.batch_norm(x, *statistics, norm.weight, norm.bias, self.training), 0.2)
+        return F.leaky_relu(
+            F.batch_norm(x, *statistics, norm.weight, norm.bias, self.training), 0.2
+        )
 
 
 def _edges(x: Tensor, k: int) -> Tensor:

@@ -64,7 +64,9 @@ class ArrayStore:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with closing(sqlite3.connect(self.path, timeout=60)) as database, database:
-                database.execute("CREATE TABLE IF NOT EXISTS arrays (key TEXT PRIMARY KEY, npy BLOB)")
+                database.execute(
+                    "CREATE TABLE IF NOT EXISTS arrays (key TEXT PRIMARY KEY, npy BLOB)"
+                )
                 yield database
         except sqlite3.DatabaseError as error:
             advice = "delete this cache file, or point PCL_KIT_CACHE elsewhere"

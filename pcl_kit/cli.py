@@ -72,7 +72,9 @@ def predict(
     """Put new shapes into the clusters of a saved model."""
     from pcl_kit import jobs
 
-    print(jobs.predict(model, source, out, up=up, labels=labels, columns=columns, overwrite=overwrite))
+    print(
+        jobs.predict(model, source, out, up=up, labels=labels, columns=columns, overwrite=overwrite)
+    )
 
 
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
@@ -96,7 +98,7 @@ def reproduce(
     parser.add_argument("--only", nargs="+", action="extend", default=[])
     parser.add_argument("-p", nargs=2, action="append", default=[])
     extra = parser.parse_args(context.args)
-    settings = {"data": str(data or ""), "profile": profile} | dict(extra.p)
+    settings = ({"data": str(data)} if data else {}) | {"profile": profile} | dict(extra.p)
     for notebook, seconds in runner.reproduce(extra.only, settings, out, overwrite):
         print(f"{notebook}  {seconds:.0f} s", flush=True)
 

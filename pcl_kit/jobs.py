@@ -10,6 +10,7 @@ from pcl_kit.clustering.estimator import Assignment, PointCluster
 from pcl_kit.data.collection import load_shapes
 from pcl_kit.data.shapes import Shapes
 from pcl_kit.errors import InputError
+from pcl_kit.training.profiles import get_profile
 from pcl_kit.viz.report import write_report
 from pcl_kit.viz.tables import write_csv
 
@@ -30,12 +31,13 @@ def cluster(
     out = _claim(Path(out), Path(source), (*_TABLES_AND_REPORT, "model"), overwrite)
     shapes = load_shapes(source, labels=labels, columns=columns)
     try:
-        model.fit(shapes)
+        model.set_params(up=shapes.up if model.up == "auto" else model.up)
+        found = model.fit_assign(shapes.clouds, shapes.renderings)
     except InputError as error:
         skipped = f" ({len(shapes.skipped)} more were skipped)" if shapes.skipped else ""
         raise InputError(f"{source}: {error}{skipped}") from None
-    model.save(out / "model", overwrite=True)
-    return _write_results(model, shapes, model.assignment_, out, scored=labels is not None)
+    model.save(out / "model")
+    return _write_results(model, shapes, found, out, scored=labels is not None)
 
 
 def predict(
@@ -52,7 +54,8 @@ def predict(
     model = PointCluster.load(model_folder)
     out = _claim(Path(out), Path(source), _TABLES_AND_REPORT, overwrite)
     shapes = load_shapes(source, labels=labels, columns=columns)
-    return _write_results(model, shapes, model.assign(shapes, up), out, scored=labels is not None)
+    found = model.assign(shapes.clouds, up or (None if shapes.up == "auto" else shapes.up))
+    return _write_results(model, shapes, found, out, scored=labels is not None)
 
 
 def _claim(out: Path, source: Path, names: tuple[str, ...], overwrite: bool) -> Path:
@@ -82,7 +85,7 @@ def _write_results(
     }
     write_csv(pd.DataFrame(table), out / "assignments.csv")
     write_csv(pd.DataFrame(shapes.skipped, columns=["id", "reason"]), out / "skipped.csv")
-    low, high = model.n_clusters_range_
+    (low, high), profile = model.n_clusters_range_, get_profile(model.profile).name
     facts = {
         "Shapes": f"{len(shapes)} assigned, {len(shapes.skipped)} skipped",
         "Clusters": f"{model.n_clusters_}"
@@ -91,7 +94,7 @@ def _write_results(
         "Reliable": f"{found.reliable.sum()} of {len(shapes)}",
         "Up axis": found.prepared.up,
         "Outside weights": model.outside_weights_ or "none",
-        "Settings": f"recipe {model.recipe}, profile {model.profile_name_}, seed {model.random_state}",
+        "Settings": f"recipe {model.recipe}, profile {profile}, seed {model.random_state}",
     }
     if scored:
         scores = metrics.scores(shapes.true_labels(), found.labels)

@@ -18,7 +18,9 @@ def match_clusters(labels: ArrayLike, clusters: ArrayLike) -> np.ndarray:
     rows, columns = linear_sum_assignment(
         contingency_matrix(known_clusters, known_labels), maximize=True
     )
-    partner = dict(zip(np.unique(known_clusters)[rows], np.unique(known_labels)[columns], strict=True))
+    partner = dict(
+        zip(np.unique(known_clusters)[rows], np.unique(known_labels)[columns], strict=True)
+    )
     return np.array([partner.get(cluster, -1) for cluster in np.asarray(clusters)])
 
 

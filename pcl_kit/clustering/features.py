@@ -25,7 +25,9 @@ class FeatureBank:
     seconds: float = 0.0
 
     def through(self, function: Callable[[Tensor], Tensor]) -> "FeatureBank":
-        return FeatureBank(*map(function, (self.plain, self.weak, self.strong)), seconds=self.seconds)
+        return FeatureBank(
+            *map(function, (self.plain, self.weak, self.strong)), seconds=self.seconds
+        )
 
 
 def encode(network: nn.Module, clouds: Tensor, n_points: int) -> Tensor:
@@ -35,7 +37,9 @@ def encode(network: nn.Module, clouds: Tensor, n_points: int) -> Tensor:
     """
     network.eval()
     subsets = clouds.split(n_points, dim=1)[: min(_SUBSETS, max(1, clouds.shape[1] // n_points))]
-    outputs = [in_batches(lambda b: network(unaugmented(b, n_points)), subset) for subset in subsets]
+    outputs = [
+        in_batches(lambda b: network(unaugmented(b, n_points)), subset) for subset in subsets
+    ]
     return torch.stack(outputs).mean(0)
 
 
@@ -58,5 +62,7 @@ def feature_bank(
             "strong": encode_copies(sizes.strong),
         }
 
-    bank = cached("features", fingerprint(weights_of(encoder), clouds, sizes, copies, seed), compute)
+    bank = cached(
+        "features", fingerprint(weights_of(encoder), clouds, sizes, copies, seed), compute
+    )
     return FeatureBank(bank["plain"], bank["weak"], bank["strong"], float(bank["seconds"]))

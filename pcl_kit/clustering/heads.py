@@ -85,7 +85,9 @@ def train_heads(bank: FeatureBank, n_clusters: int, settings: Heads, seed: int =
     with seeded(seed):
         task = HeadTraining(bank, n_clusters, settings)
     inputs = bank.plain, bank.weak, bank.strong, settings
-    history = train(task, settings.schedule, len(bank.plain), name="heads", inputs=inputs, seed=seed)
+    history = train(
+        task, settings.schedule, len(bank.plain), name="heads", inputs=inputs, seed=seed
+    )
     with torch.no_grad():
         logits = task.heads(task.plain)
         losses = double_softmax_loss(logits, task.pseudo_labels(task.plain, task.plain))

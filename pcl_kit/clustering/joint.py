@@ -46,7 +46,12 @@ class JointTraining(nn.Module):
 
 
 def train_jointly(
-    network: nn.Module, clouds: Tensor, labels: Tensor, sizes: Encoder, settings: Joint, seed: int = 0
+    network: nn.Module,
+    clouds: Tensor,
+    labels: Tensor,
+    sizes: Encoder,
+    settings: Joint,
+    seed: int = 0,
 ) -> History:
     """Train `network` in place. `labels` (N,) holds reliable pseudo-labels, and -1 elsewhere."""
     if not (labels >= 0).any():

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pcl_kit.clustering.features import FeatureBank, encode, feature_bank
@@ -16,7 +18,7 @@ from pcl_kit.models import DGCNN
 from pcl_kit.models.heads import ClusterNetwork
 from pcl_kit.models.whitening import Whitening
 from pcl_kit.pretraining.crosspoint import pretrain
-from pcl_kit.training.loop import History
+from pcl_kit.training.loop import History, device
 from pcl_kit.training.profiles import Profile
 
 
@@ -62,9 +64,18 @@ class PublishedRun:
         head = self.stage2.heads.only(self.stage2.best)
         network = ClusterNetwork(copy.deepcopy(nn.Sequential(self.stage1[0], self.whitening)), head)
         sizes, settings = self.profile.encoder, self.profile.joint
-        return network, train_jointly(network, self.clouds, self.reliable, sizes, settings, self.seed)
+        return network, train_jointly(
+            network, self.clouds, self.reliable, sizes, settings, self.seed
+        )
 
     @cached_property
     def labels(self) -> Tensor:
         """(N,) the final clusters."""
-        return encode(self.stage3[0], self.clouds, self.profile.encoder.points).argmax(1)
+        return classify(self.stage3[0], self.clouds, self.profile.encoder.points)[1]
+
+
+@torch.no_grad()
+def classify(network: ClusterNetwork, clouds: Tensor, n_points: int) -> tuple[Tensor, Tensor]:
+    """Features (N, D) and clusters (N,) of prepared clouds."""
+    features = F.normalize(encode(network.encoder, clouds, n_points), dim=1)
+    return features, network.head(features.to(device()))[0].argmax(1).cpu()

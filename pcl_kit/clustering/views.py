@@ -18,8 +18,8 @@ _BATCH = 4
 
 
 @torch.no_grad()
-def view_features(clouds: Tensor, size: int, folder: Path | None = None) -> tuple[Tensor, Tensor]:
-    """(N, n, 3) -> class-token and patch features, each (N, D). Every shape is cached on its own."""
+def view_features(clouds: Tensor, size: int, folder: Path | None = None) -> dict[str, Tensor]:
+    """(N, n, 3) -> class-token and patch features, each (N, D). Each shape is cached alone."""
     if folder and not folder.is_dir():
         raise InputError(f"{folder}: no such folder of DINOv2 weights (see also pretrained=False)")
     tower = FrozenDinov2(folder) if folder else None
@@ -36,4 +36,4 @@ def view_features(clouds: Tensor, size: int, folder: Path | None = None) -> tupl
             known |= fresh
     stacked = torch.from_numpy(np.stack([known[key] for key in keys]))
     meaning, build = stacked[:, :, 0], stacked[:, :, 1:].flatten(2)
-    return fold_views(meaning).float(), fold_views(build).float()
+    return {"meaning": fold_views(meaning).float(), "build": fold_views(build).float()}

@@ -26,9 +26,11 @@ from pcl_kit.viz.tables import write_table
 
 
 class Lesson:
-    """`data` is a labelled source, or "" for the built-in shapes. Without `out` nothing is saved."""
+    """`data` is a labelled source, or "" for the built-in shapes. Results are saved to `out`."""
 
-    def __init__(self, data: str = "", profile: str = "quick", seed: int = 0, out: str = "") -> None:
+    def __init__(
+        self, data: str = "", profile: str = "quick", seed: int = 0, out: str = ""
+    ) -> None:
         self.data, self.profile, self.seed, self.out = data, get_profile(profile), seed, out
         sns.set_theme("notebook", "ticks", "tab10", font_scale=0.85)
         plt.rcParams.update({"figure.dpi": 90, "figure.constrained_layout.use": True})
@@ -62,7 +64,9 @@ class Lesson:
 
     def published_run(self, seed: int | None = None) -> PublishedRun:
         seed = self.seed if seed is None else seed
-        return PublishedRun(self.clouds, len(self.classes), self.profile, seed, self.shapes.renderings)
+        return PublishedRun(
+            self.clouds, len(self.classes), self.profile, seed, self.shapes.renderings
+        )
 
     def score(self, clusters: dict[str, ArrayLike]) -> pd.DataFrame:
         """ACC, NMI and ARI of each named assignment."""

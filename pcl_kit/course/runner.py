@@ -26,7 +26,9 @@ def find_notebooks(only: Sequence[str] = (), folder: Path = COURSE) -> list[Path
     names = {name: nb for nb in notebooks for name in (nb.name, nb.stem, nb.stem.split("_")[0])}
     for name in only:
         if Path(name).name not in names:
-            raise InputError(f"no notebook {name!r}; there are {', '.join(n.stem for n in notebooks)}")
+            raise InputError(
+                f"no notebook {name!r}; there are {', '.join(n.stem for n in notebooks)}"
+            )
     return sorted({names[Path(name).name] for name in only}) or notebooks
 
 
@@ -63,7 +65,9 @@ def plan(notebooks: Sequence[Path], given: Mapping[str, str]) -> dict[Path, dict
             hint = f"did you mean {close[0]!r}?" if close else f"they take {', '.join(known)}"
             raise InputError(f"these notebooks have no parameter {name!r}; {hint}")
     return {
-        notebook: {name: _typed(name, text, own[name]) for name, text in given.items() if name in own}
+        notebook: {
+            name: _typed(name, text, own[name]) for name, text in given.items() if name in own
+        }
         for notebook, own in defaults.items()
     }
 
@@ -83,7 +87,7 @@ def reproduce(
     """Check everything, then run the notebooks. The same settings may run into `out` again."""
     settings = {**settings, "out": str(out)}
     planned = plan(find_notebooks(only), settings)
-    if settings["data"] and not Path(settings["data"]).exists():
+    if settings.get("data") and not Path(settings["data"]).exists():
         raise InputError(f"{settings['data']}: no such file or folder")
     from pcl_kit.training.profiles import get_profile
 
@@ -93,14 +97,18 @@ def reproduce(
         if earlier.exists() and earlier.samefile(notebook):
             raise InputError(f"{out} holds the course itself: choose another --out")
         if earlier.exists() and not overwrite and _run_with(earlier) != parameters | {"out": None}:
-            raise InputError(f"{earlier} was not run with these settings: add --overwrite to replace it")
+            raise InputError(
+                f"{earlier} was not run with these settings: add --overwrite to replace it"
+            )
     return execute(planned, out / "notebooks")
 
 
 def _run_with(notebook: Path) -> dict[str, object] | None:
     """The parameters that papermill recorded in a notebook, apart from where it wrote."""
     try:
-        return json.loads(notebook.read_bytes())["metadata"]["papermill"]["parameters"] | {"out": None}
+        return json.loads(notebook.read_bytes())["metadata"]["papermill"]["parameters"] | {
+            "out": None
+        }
     except (KeyError, ValueError):
         return None
 

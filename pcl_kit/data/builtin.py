@@ -10,7 +10,7 @@ _NOISE = 0.004  # of a shape's size
 
 
 def builtin_shapes(smallest: int = 60, n_points: int = 512, seed: int = 0) -> Shapes:
-    """Ten classes, from `2 * smallest` shapes down to `smallest`: z up, random headings, shuffled."""
+    """Ten classes of `2 * smallest` down to `smallest` shapes, z up, turned and shuffled."""
     rng = np.random.default_rng(seed)
     sizes = np.linspace(2 * smallest, smallest, len(FAMILIES)).round().astype(int)
     labels = rng.permutation(np.repeat(np.arange(len(FAMILIES)), sizes))

@@ -69,7 +69,9 @@ def lamp(rng: Generator) -> Parts:
 
 
 def aeroplane(rng: Generator) -> Parts:
-    r, span, chord, sweep, fin = rng.uniform([0.06, 0.5, 0.18, 0, 0.15], [0.13, 1.2, 0.4, 0.5, 0.35])
+    r, span, chord, sweep, fin = rng.uniform(
+        [0.06, 0.5, 0.18, 0, 0.15], [0.13, 1.2, 0.4, 0.5, 0.35]
+    )
     body = tube((0, -1, 0), (0, 1, 0), [0.2 * r, r, r, r, r, 0.7 * r, 0.3 * r])
     wing = box((0.02, chord, span), (0, rng.uniform(-0.3, 0.1), 0), (0, sweep))[..., ::-1]
     tailplane = box((0.02, 0.14, 0.3), (0, 0.85, 0), (0, 0.1))[..., ::-1]
@@ -93,8 +95,12 @@ def bookshelf(rng: Generator) -> Parts:
 
 
 def vase(rng: Generator) -> Parts:
-    foot, belly, neck, lip, at = rng.uniform([0.1, 0.2, 0.08, 1, 0.25], [0.25, 0.45, 0.25, 1.7, 0.6])
-    body = lathe([0, foot, 0.9 * belly, belly, 0.8 * belly, neck], [0, 0, 0.6 * at, at, at + 0.17, 0.85])
+    foot, belly, neck, lip, at = rng.uniform(
+        [0.1, 0.2, 0.08, 1, 0.25], [0.25, 0.45, 0.25, 1.7, 0.6]
+    )
+    body = lathe(
+        [0, foot, 0.9 * belly, belly, 0.8 * belly, neck], [0, 0, 0.6 * at, at, at + 0.17, 0.85]
+    )
     handle = tube((belly, 0, at), (neck + 0.1, 0, 0.95), [0.02, 0.02])
     handles = [mirrored(handle)] if rng.random() < 0.25 else []
     return [[body], [lathe([neck, neck * lip], [0.85, 1])], handles]

@@ -89,6 +89,8 @@ def uprightness(clouds: Tensor) -> Tensor:
     x, y, z = ((grid - grid.flip(axis)).flatten(1).norm(dim=1) / 2**0.5 for axis in (1, 2, 3))
     half, height = clouds.amax(1).clamp_min(1e-3), clouds[..., 2]
     low = (height < -0.9 * half[:, 2:]) | (height <= height.quantile(0.01, dim=1, keepdim=True))
-    feet = torch.where(low[..., None], clouds, clouds.take_along_dim(height.argmin(1)[:, None, None], 1))
+    feet = torch.where(
+        low[..., None], clouds, clouds.take_along_dim(height.argmin(1)[:, None, None], 1)
+    )
     base = ((feet.amax(1) - feet.amin(1)) / (2 * half))[:, :2].prod(1)
     return z - 0.6 * x.minimum(y) + 0.6 * base - 0.4 * half.prod(1).log()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -32,14 +33,15 @@ _BATCH = 64
 @dataclass(frozen=True)
 class Prepared:
     points: Tensor  # (N, n, 3): z up, heading aligned, radius 1, points in random order
-    extents: Tensor  # (N, 3): width, depth and height in the source's unit
+    sizes: Tensor  # (N, 4): radius, shorter side, longer side and height, in the source's unit
     up: str  # the source's up axis
 
 
 def prepare(clouds: Clouds, n_points: int, up: str = "auto") -> Prepared:
     """Resample, stand up, turn and scale each cloud. Given `up`, no shape affects another."""
-    if up != "auto" and up not in UP_AXES:
-        raise InputError(f"up must be auto or one of {', '.join(UP_AXES)}, not {up!r}")
+    check_up(up)
+    if isinstance(clouds, str | Path):
+        raise InputError(f"{clouds} is a path: read it first with pcl_kit.load_shapes(path).clouds")
     if getattr(clouds, "ndim", 3) not in (1, 3) or not hasattr(clouds, "__len__"):
         found = getattr(clouds, "shape", type(clouds).__name__)
         raise InputError(f"expected an (N, n, 3) array or a list of (n, 3) arrays, not {found}")
@@ -55,7 +57,15 @@ def prepare(clouds: Clouds, n_points: int, up: str = "auto") -> Prepared:
         axes = align_heading(_stand_up(batch, up)).mT.contiguous()
         extent.copy_(axes.amax(2) - axes.amin(2))
         batch.copy_(to_unit_sphere(axes).mT)
-    return Prepared(points, extents * radii, up)
+    sides = extents[:, :2].sort().values
+    return Prepared(
+        points, radii * torch.cat([torch.ones_like(radii), sides, extents[:, 2:]], 1), up
+    )
+
+
+def check_up(up: str) -> None:
+    if up not in ("auto", *UP_AXES):
+        raise InputError(f"up must be auto or one of {', '.join(UP_AXES)}, not {up!r}")
 
 
 def _unit_cloud(cloud: ArrayLike, position: int) -> tuple[Tensor, float]:
@@ -104,7 +114,9 @@ def _stand_up(clouds: Tensor, up: str) -> Tensor:
 
 
 def _guess_up(clouds: Tensor) -> str:
-    voters = clouds[torch.randperm(len(clouds), generator=torch.Generator().manual_seed(0))[:_UP_SAMPLE]]
+    voters = clouds[
+        torch.randperm(len(clouds), generator=torch.Generator().manual_seed(0))[:_UP_SAMPLE]
+    ]
     evidence = {
         up: torch.cat([uprightness(_stand_up(batch, up)) for batch in voters.split(_BATCH)]).mean()
         for up in _UP_HANDICAP

@@ -18,7 +18,10 @@ class Classification(nn.Module):
         self.network = ClusterNetwork(encoder, ClusterHeads(1, widths))
 
     def forward(self, step: int, generator: Generator) -> Tensor:
-        rows, sizes = draw(len(self.clouds), self.profile.supervised.batch, generator), self.profile.encoder
+        rows, sizes = (
+            draw(len(self.clouds), self.profile.supervised.batch, generator),
+            self.profile.encoder,
+        )
         augment = sizes.strong if step % 2 else sizes.weak
         logits = self.network(augment(self.clouds[rows], sizes.points, generator))
         return F.cross_entropy(logits, self.labels[rows], label_smoothing=0.1)[None]
@@ -31,5 +34,7 @@ def train_classifier(
     with seeded(seed):
         task = Classification(clouds, labels.to(torch.int64), profile)
     inputs = clouds, labels, profile.encoder
-    history = train(task, profile.supervised, len(clouds), name="supervised", inputs=inputs, seed=seed)
+    history = train(
+        task, profile.supervised, len(clouds), name="supervised", inputs=inputs, seed=seed
+    )
     return task.network, history

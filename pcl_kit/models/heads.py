@@ -11,7 +11,10 @@ from torch import Tensor, nn
 def projection_head(width: int, hidden: int, out: int) -> nn.Module:
     """The projection g of PointCluster's Eq. 1: (B, width) -> (B, out)."""
     return nn.Sequential(
-        nn.Linear(width, hidden, bias=False), nn.BatchNorm1d(hidden), nn.ReLU(), nn.Linear(hidden, out)
+        nn.Linear(width, hidden, bias=False),
+        nn.BatchNorm1d(hidden),
+        nn.ReLU(),
+        nn.Linear(hidden, out),
     )
 
 
@@ -26,7 +29,9 @@ class ClusterHeads(nn.Module):
         self.biases = nn.ParameterList(torch.zeros(n_heads, 1, b) for b in widths[1:])
 
     def forward(self, x: Tensor) -> Tensor:
-        x = F.normalize(x, dim=-1) * x.shape[-1] ** 0.5  # entries of about 1 suit the initial weights
+        x = (
+            F.normalize(x, dim=-1) * x.shape[-1] ** 0.5
+        )  # entries of about 1 suit the initial weights
         x = x.expand(len(self.biases[0]), -1, -1)
         for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
             x = torch.baddbmm(bias, x.relu() if layer else x, weight)

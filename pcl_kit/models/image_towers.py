@@ -50,7 +50,10 @@ class FrozenDinov2(nn.Module):
         source = folder or DINOV2_NAME
         try:
             self.network = Dinov2Model.from_pretrained(
-                source, revision=DINOV2_REVISION, use_safetensors=True, local_files_only=bool(folder)
+                source,
+                revision=DINOV2_REVISION,
+                use_safetensors=True,
+                local_files_only=bool(folder),
             )
         except (OSError, ValueError, SafetensorError) as error:
             raise InputError(

@@ -97,7 +97,9 @@ def _rank(scores: np.ndarray, count: int, ranks: np.ndarray) -> None:
 
 
 @njit(inline="always")
-def _keep_best(scores: np.ndarray, places: np.ndarray, count: int, ranks: np.ndarray, k: int) -> None:
+def _keep_best(
+    scores: np.ndarray, places: np.ndarray, count: int, ranks: np.ndarray, k: int
+) -> None:
     """Move the places of the k largest of scores[:count] to the front."""
     _rank(scores, count, ranks)
     kept = 0

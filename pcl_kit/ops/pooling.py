@@ -27,7 +27,9 @@ def normalise_and_pool(
     count = z.shape[0] * z.shape[1]
     if not use_kernels(z, z.shape[2]):
         variance, mean = torch.var_mean(z, dim=(0, 1), correction=0) if moments else (z, z)
-        y = affine_leaky_relu(z, *affine(Moments(mean, variance, count) if moments else None), slope)
+        y = affine_leaky_relu(
+            z, *affine(Moments(mean, variance, count) if moments else None), slope
+        )
         return torch.cat([y.max(1).values, y.mean(1)], dim=1)
     z, sums = _SumPoints.apply(z) if moments else (z, None)
     scale, shift = affine(Moments.from_sums(sums, count, z.dtype) if moments else None)
@@ -66,7 +68,9 @@ class _Pool(torch.autograd.Function):
         z, scale, shift, winner = ctx.saved_tensors
         d_z, d_affine = z.new_empty(z.shape), z.new_zeros(len(z), 2, z.shape[2])
         d_max, d_mean = d_pooled.chunk(2, dim=1)
-        _pool_gradient(z, scale, shift, ctx.slope, winner, d_max, d_mean / z.shape[1], d_z, d_affine)
+        _pool_gradient(
+            z, scale, shift, ctx.slope, winner, d_max, d_mean / z.shape[1], d_z, d_affine
+        )
         d_scale, d_shift = d_affine.sum(0)
         return d_z, d_scale, d_shift, None
 
@@ -127,6 +131,8 @@ def _pool_gradient(
     for cloud in prange(len(z)):
         for i in range(z.shape[1]):
             for c in range(0, z.shape[2], LANES):
-                won = if_equal(load(winner, (cloud, c)), splat(i), load(d_max, (cloud, c)), splat(0))
+                won = if_equal(
+                    load(winner, (cloud, c)), splat(i), load(d_max, (cloud, c)), splat(0)
+                )
                 d_out = load(d_each, (cloud, c)) + won
                 step_back(z, (cloud, i, c), scale, shift, slope, d_out, d_z, d_affine)

@@ -81,7 +81,9 @@ def splat(_: Any, number: Any) -> Any:
 def _lane_choice(comparison: str) -> Any:
     @intrinsic
     def choose(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
-        emit = _emit(lambda make, a, b, x, y: make.select(make.fcmp_ordered(comparison, a, b), x, y))
+        emit = _emit(
+            lambda make, a, b, x, y: make.select(make.fcmp_ordered(comparison, a, b), x, y)
+        )
         return _VECTOR(left, right, then, otherwise), emit
 
     return choose

@@ -72,5 +72,7 @@ def pretrain(
     with seeded(seed):
         task = CrossPoint(clouds, images, sizes, settings)
     inputs = clouds, images.identity, sizes, settings
-    history = train(task, settings.schedule, len(clouds), name="crosspoint", inputs=inputs, seed=seed)
+    history = train(
+        task, settings.schedule, len(clouds), name="crosspoint", inputs=inputs, seed=seed
+    )
     return task.encoder, history

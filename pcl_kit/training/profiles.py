@@ -96,7 +96,9 @@ LAPTOP = Profile(
         copies=2,
     ),
     joint=Joint(
-        Schedule(epochs=15, batch=64, learning_rate=1e-3, min_steps=150), neighbours=40, agreement=0.8
+        Schedule(epochs=15, batch=64, learning_rate=1e-3, min_steps=150),
+        neighbours=40,
+        agreement=0.8,
     ),
     supervised=Schedule(epochs=16, batch=32, learning_rate=3e-3, min_steps=300),
     view_size=140,

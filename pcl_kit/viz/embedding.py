@@ -13,5 +13,7 @@ def flat_map(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if len(rows) < 2:
         return rows, np.zeros((1, 2))
     start = "pca" if len(np.unique(features[rows], axis=0)) > 2 else "random"
-    tsne = TSNE(perplexity=min(30, len(rows) / 4), max_iter=400, init=start, angle=0.7, random_state=0)
+    tsne = TSNE(
+        perplexity=min(30, len(rows) / 4), max_iter=400, init=start, angle=0.7, random_state=0
+    )
     return rows, tsne.fit_transform(normalize(features[rows]))

@@ -23,7 +23,9 @@ def curves(losses: ArrayLike, names: Sequence[str]) -> Figure:
     return figure
 
 
-def feature_maps(features: Mapping[str, ArrayLike], labels: ArrayLike, classes: Sequence[str]) -> Figure:
+def feature_maps(
+    features: Mapping[str, ArrayLike], labels: ArrayLike, classes: Sequence[str]
+) -> Figure:
     """A t-SNE map of each named (N, D) feature set, coloured by label."""
     figure, panels = _map_panels(list(features))
     for panel, values in zip(panels, features.values(), strict=True):
@@ -54,7 +56,9 @@ def _map_panels(titles: Sequence[str]) -> tuple[Figure, np.ndarray]:
 def confusion(labels: ArrayLike, clusters: ArrayLike, classes: Sequence[str]) -> Figure:
     """How many shapes of each class fall in each cluster, with clusters sorted by main class."""
     counts = pd.crosstab(np.asarray(labels), np.asarray(clusters))
-    counts = counts[counts.idxmax().sort_values(kind="stable").index].rename(dict(enumerate(classes)))
+    counts = counts[counts.idxmax().sort_values(kind="stable").index].rename(
+        dict(enumerate(classes))
+    )
     figure, axes = plt.subplots(figsize=(6, 4.2))
     sns.heatmap(counts, annot=True, fmt="d", cmap="Blues", cbar=False, mask=counts == 0, ax=axes)
     axes.set(xlabel="cluster", ylabel="true class")
@@ -62,7 +66,9 @@ def confusion(labels: ArrayLike, clusters: ArrayLike, classes: Sequence[str]) ->
     return figure
 
 
-def cluster_count_evidence(evidence: Mapping[int, float], chosen: int, plausible: Sequence[int]) -> Figure:
+def cluster_count_evidence(
+    evidence: Mapping[int, float], chosen: int, plausible: Sequence[int]
+) -> Figure:
     """The score of each number of clusters, with the choice and the plausible range."""
     figure, axes = plt.subplots(figsize=(6.5, 3))
     low, high = plausible

@@ -24,7 +24,9 @@ def write_report(
     import jinja2
 
     members = [_most_typical_first(found, cluster) for cluster in range(model.n_clusters_)]
-    shown = [rows[: max(3, min(_PER_CLUSTER, _IN_ALL_GALLERIES // len(members)))] for rows in members]
+    shown = [
+        rows[: max(3, min(_PER_CLUSTER, _IN_ALL_GALLERIES // len(members)))] for rows in members
+    ]
     unsure = np.argsort(found.confidence, kind="stable")[: min(_DOUBTFUL, (~found.reliable).sum())]
     rows = np.unique(np.concatenate([*shown, unsure]))
     points = found.prepared.points[rows]
@@ -36,12 +38,16 @@ def write_report(
             "picture": _jpeg(picture),
             "points": base64.b64encode((cloud * 127).round().to(torch.int8).numpy()).decode(),
         }
-        for row, cloud, picture in zip(rows, points, thumbnails(points, found.labels[rows]), strict=True)
+        for row, cloud, picture in zip(
+            rows, points, thumbnails(points, found.labels[rows]), strict=True
+        )
     }
     mapped, places = flat_map(found.features)
     places = 10 + 480 * (places - places.min(0)) / np.ptp(places, axis=0).clip(1e-9)
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("pcl_kit.viz", "."), autoescape=True, undefined=jinja2.StrictUndefined
+        loader=jinja2.PackageLoader("pcl_kit.viz", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
     )
     page = environment.get_template("report.html.jinja").render(
         facts=facts,
@@ -49,7 +55,9 @@ def write_report(
         galleries=[[cards[row] for row in rows] for rows in shown],
         doubtful=[cards[row] for row in unsure],
         colours=[bytes(rgb).hex() for rgb in (255 * colours(range(len(members)))).astype(np.uint8)],
-        dots=[(x, y, found.labels[i], shapes.ids[i]) for i, (x, y) in zip(mapped, places, strict=True)],
+        dots=[
+            (x, y, found.labels[i], shapes.ids[i]) for i, (x, y) in zip(mapped, places, strict=True)
+        ],
         total=len(shapes),
         evidence=_evidence_picture(model) if model.evidence_ else None,
         skipped=shapes.skipped[:_SKIPPED],

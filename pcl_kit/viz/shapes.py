@@ -35,7 +35,9 @@ def show_points(
         panel.axis("off")
     for i, (cloud, title) in enumerate(zip(clouds, titles, strict=True)):
         x, y, near = look_from(_unit(cloud)[None], *CAMERA)[0].T.numpy()
-        tint = colours(0 if labels is None else labels[i]) * (0.75 + 0.25 * near[:, None]).clip(0, 1)
+        tint = colours(0 if labels is None else labels[i]) * (0.75 + 0.25 * near[:, None]).clip(
+            0, 1
+        )
         order = near.argsort()
         panels.flat[i].scatter(x[order], y[order], s=5, c=tint[order], linewidths=0)
         panels.flat[i].set_title(title, fontsize=10, parse_math=False)

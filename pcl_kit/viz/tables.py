@@ -9,7 +9,12 @@ import pandas as pd
 
 from pcl_kit.cache import atomic_path
 
-_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$"}
+_LATEX = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "±": r"$\pm$",
+}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}"}
 _LATEX |= {"*": "{*}"} | {mark: "\\" + mark for mark in "&%$#_{}"}
 
@@ -25,7 +30,9 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def inert(cell: object) -> object:
-        return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell) else cell
+        return (
+            f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell) else cell
+        )
 
     with atomic_path(path) as scratch:
         table.map(inert).to_csv(scratch, index=False)
@@ -34,7 +41,9 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
 def write_table(table: pd.DataFrame, caption: str, stem: Path) -> None:
     """Write `stem` with the endings .csv, .md and .tex. The caption is a column in the CSV."""
     write_csv(table.assign(Run=caption), stem.with_suffix(".csv"))
-    cells = [[" ".join(str(cell).split()) for cell in row] for row in [table.columns, *table.values]]
+    cells = [
+        [" ".join(str(cell).split()) for cell in row] for row in [table.columns, *table.values]
+    ]
 
     head, *body = (" | ".join(map(_markdown, row)) for row in cells)
     lines = [f"| {row} |" for row in (head, " | ".join(["---"] * table.shape[1]), *body)]

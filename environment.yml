@@ -1,0 +1,10 @@
+# From the repository root: micromamba create -f environment.yml (or conda env create)
+name: pcl-kit
+channels:
+  - conda-forge
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - --constraint constraints.txt
+      - --editable .[test]

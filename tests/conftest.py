@@ -1,0 +1,43 @@
+from dataclasses import replace
+
+import pytest
+
+from pcl_kit.data.builtin import builtin_shapes
+from pcl_kit.data.prepare import prepare
+from pcl_kit.training.loop import Schedule
+from pcl_kit.training.profiles import QUICK, Encoder
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("PCL_KIT_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture(scope="session")
+def collection():
+    return builtin_shapes(smallest=20, seed=1)
+
+
+@pytest.fixture(scope="session")
+def three_classes(collection):
+    return collection.sample({"chair": 20, "aeroplane": 20, "bottle": 20})
+
+
+@pytest.fixture(scope="session")
+def clouds(three_classes):
+    return prepare(three_classes.clouds, 128, "z").points
+
+
+@pytest.fixture(scope="session")
+def tiny():
+    """A profile whose three stages take a second or two."""
+    return replace(
+        QUICK,
+        cloud_points=128,
+        encoder=Encoder(points=64, k=6, widths=(32,), lift=32),
+        pretraining=replace(QUICK.pretraining, schedule=Schedule(4, 16, 3e-3), images_per_shape=1),
+        heads=replace(QUICK.heads, schedule=Schedule(60, 16, 3e-3), width=4, hidden=(16,)),
+        joint=replace(QUICK.joint, schedule=Schedule(3, 16, 1e-3)),
+        supervised=Schedule(15, 16, 1e-2),
+        view_size=28,
+    )

@@ -1,0 +1,107 @@
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pcl_kit import cli
+
+NASTY = "=cmd<img src=x onerror=alert(1)>&'.xyz"
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    """Call the command; return its exit code or error message, and what it printed."""
+
+    def call(*args):
+        monkeypatch.setattr(sys, "argv", ["pcl-kit", *map(str, args)])
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        return stop.value.code, capsys.readouterr().out
+
+    return call
+
+
+@pytest.fixture
+def scans(three_classes, tmp_path):
+    folder = tmp_path / "scans"
+    for label, name in enumerate(three_classes.classes):
+        (folder / name).mkdir(parents=True)
+        for i, row in enumerate(np.flatnonzero(three_classes.labels == label)):
+            np.savetxt(folder / name / f"{i}.xyz", three_classes.clouds[row])
+    shutil.copy(folder / "chair" / "0.xyz", folder / NASTY)
+    (folder / "chair" / "cut.ply").write_text("ply\nformat ascii 1.0\nelement vertex 9\n")
+    return folder
+
+
+def test_cluster_then_predict(run, scans, tmp_path):
+    out, again = tmp_path / "out", tmp_path / "again"
+    code, summary = run("cluster", scans, "--out", out, "--profile", "quick", "--labels", "folders")
+    assert code == 0
+    assert "61 assigned, 1 skipped" in summary and "Clusters: 3 (chosen" in summary
+    assert "ACC 1.000" in summary and "Up axis: z" in summary
+    table = pd.read_csv(out / "assignments.csv", index_col="id")
+    assert list(table.columns) == ["cluster", "confidence", "reliable"]
+    assert (
+        table.cluster["'" + NASTY] == table.cluster["chair/0.xyz"] != table.cluster["bottle/0.xyz"]
+    )
+    assert pd.read_csv(out / "skipped.csv").id.tolist() == ["chair/cut.ply"]
+
+    assert run("predict", out / "model", scans, "--out", again)[0] == 0
+    assert (again / "assignments.csv").read_text() == (out / "assignments.csv").read_text()
+    assert "--overwrite" in run("predict", out / "model", scans, "--out", out)[0]
+    assert run("predict", out / "model", scans / NASTY, "--out", again, "--overwrite")[0] == 0
+    assert len(pd.read_csv(again / "assignments.csv")) == 1
+
+
+def test_bad_input_gets_one_line(run, scans, tmp_path):
+    (tmp_path / "empty").mkdir()
+    np.savetxt(tmp_path / "dot.xyz", np.ones((9, 3)))
+    np.save(tmp_path / "flat.npy", np.ones((4, 9, 2)))
+    for arguments, words in [
+        (["cluster", tmp_path / "empty"], ["empty", "no files"]),
+        (["cluster", scans, "-k", 99], ["scans", "99 clusters need"]),
+        (["cluster", scans / "chair" / "cut.ply"], ["cut.ply"]),
+        (["cluster", tmp_path / "dot.xyz"], ["dot.xyz", "repeated"]),
+        (["cluster", tmp_path / "flat.npy"], ["flat.npy", "(4, 9, 2)"]),
+        (["predict", scans, scans], ["not a saved model"]),
+        (["reproduce", "-p", "sede", 1], ["did you mean 'seed'"]),
+        (["reproduce", "--only", "00", "99"], ["no notebook '99'"]),
+        (["reproduce", "--profile", "fast"], ["quick, laptop, full"]),
+    ]:
+        message, _ = run(*arguments, "--out", tmp_path / "out")
+        assert message.startswith("error: ") and "\n" not in message
+        assert all(word in message for word in words), message
+
+
+def test_help_imports_nothing_heavy():
+    check = "import sys, pcl_kit.cli; sys.exit('torch' in sys.modules or 'numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
+def test_the_report_works_offline_in_a_browser(run, scans, tmp_path):
+    from playwright.sync_api import sync_playwright
+
+    (scans / "<b>.ply").write_text("broken")
+    run("cluster", scans, "--out", tmp_path / "out", "--profile", "quick")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        trouble, requests = [], []
+        for event in ("pageerror", "dialog", "console"):
+            page.on(event, lambda what: trouble.append(what))
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto((tmp_path / "out" / "report.html").as_uri())
+        assert "<b>.ply" in page.inner_text("#skipped")
+        assert page.locator("circle").count() == 61 and page.locator(".size").count() == 3
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+
+        first = page.evaluate("canvas.toDataURL()")
+        page.get_by_title(NASTY).and_(page.locator(".card")).first.click()
+        assert page.inner_text("#name") == NASTY
+        clicked = page.evaluate("canvas.toDataURL()")
+        page.drag_and_drop("canvas", "canvas", target_position={"x": 20, "y": 40})
+        assert len({first, clicked, page.evaluate("canvas.toDataURL()")}) == 3
+    assert not trouble and len(requests) == 1
