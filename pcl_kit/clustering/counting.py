@@ -33,7 +33,7 @@ def evidence_for_counts(features: Tensor, unwhitened: Tensor, seed: int = 0) -> 
     walk, evidence = random_walk(nearest_others(features)), {}
     distinct = len(unwhitened.unique(dim=0))
     for k in range(2, max(2, min(MOST_CLUSTERS, distinct // 4)) + 1):
-        smooth = diffuse(features.numpy(), walk, round(1.5 * diffusion_steps(len(features), k)))
+        smooth = diffuse(features.numpy(), walk, round(diffusion_steps(len(features), k)))
         evidence[k] = silhouette(unwhitened.numpy(), k_means(smooth, k, seed, starts=3))
     return evidence
 

@@ -17,7 +17,7 @@ from pcl_kit.progress import progress
 from pcl_kit.training.checkpoints import cached
 from pcl_kit.training.loop import device
 
-WEIGHTS = {"surfaces": 1.0, "outlines": 0.7, "meaning": 0.7, "build": 0.7}
+WEIGHTS = {"surfaces": 1.0, "outlines": 0.7, "views": 1.0}
 _DIRECTIONS = 96  # kept of each description
 _SIZE_WEIGHT = 1.5
 _RIDGE = 1.0

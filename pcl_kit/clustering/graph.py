@@ -45,7 +45,7 @@ def k_means(
 
 def diffusion_steps(n_shapes: int, n_clusters: int) -> float:
     """Larger clusters take longer to cross."""
-    return min(32, max(3, n_shapes / n_clusters / 18))
+    return min(32, max(3, n_shapes / n_clusters / 12))
 
 
 def consensus(features: Tensor, n_clusters: int, seed: int = 0) -> np.ndarray:

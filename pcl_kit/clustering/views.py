@@ -19,7 +19,7 @@ _BATCH = 4
 
 @torch.no_grad()
 def view_features(clouds: Tensor, size: int, folder: Path | None = None) -> dict[str, Tensor]:
-    """(N, n, 3) -> class-token and patch features, each (N, D). Each shape is cached alone."""
+    """(N, n, 3) -> {"views": (N, D)}. Each shape is cached on its own."""
     if folder and not folder.is_dir():
         raise InputError(f"{folder}: no such folder of DINOv2 weights (see also pretrained=False)")
     tower = FrozenDinov2(folder) if folder else None
@@ -34,6 +34,4 @@ def view_features(clouds: Tensor, size: int, folder: Path | None = None) -> dict
             features = tower(images.flatten(0, 1)).unflatten(0, (-1, _VIEWS)).half().cpu().numpy()
             store.put(fresh := {keys[row]: f for row, f in zip(rows, features, strict=True)})
             known |= fresh
-    stacked = torch.from_numpy(np.stack([known[key] for key in keys]))
-    meaning, build = stacked[:, :, 0], stacked[:, :, 1:].flatten(2)
-    return {"meaning": fold_views(meaning).float(), "build": fold_views(build).float()}
+    return {"views": fold_views(torch.from_numpy(np.stack([known[key] for key in keys]))).float()}

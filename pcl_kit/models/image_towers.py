@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import torch
 from safetensors import SafetensorError
 from torch import Tensor, nn
 
@@ -34,10 +33,8 @@ class ResNet(nn.Module):
 
 
 class FrozenDinov2(nn.Module):
-    """DINOv2's features of grey images: (B, S, S) -> (B, 3, width).
+    """DINOv2's class token for grey images: (B, S, S) in [0, 1] -> (B, width).
 
-    They are the last class token, which says what a thing is, and the mean patch of the upper
-    and the lower half two thirds of the way up the network, which say how it is built.
     `folder` holds a model as `save_pretrained` writes it; without one it comes from the hub.
     """
 
@@ -65,7 +62,4 @@ class FrozenDinov2(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         pixels = ((images - 0.45) / 0.225)[:, None].expand(-1, 3, -1, -1)
-        states = self.network(pixels, output_hidden_states=True).hidden_states
-        meaning = self.network.layernorm(states[-1][:, :1])
-        patches = self.network.layernorm(states[2 * len(states) // 3][:, 1:])
-        return torch.cat([meaning, patches.unflatten(1, (2, -1)).mean(2)], dim=1)
+        return self.network(pixels).pooler_output
