@@ -53,7 +53,9 @@ def held_out(shapes: Shapes, seed: int) -> dict[str, float]:
     }
 
 
-def changed(shapes: Shapes, change: Callable[[np.ndarray, np.random.Generator], np.ndarray]) -> Shapes:
+def changed(
+    shapes: Shapes, change: Callable[[np.ndarray, np.random.Generator], np.ndarray]
+) -> Shapes:
     rng = np.random.default_rng(0)
     return replace(shapes, clouds=[change(cloud, rng) for cloud in shapes.clouds])
 
@@ -61,7 +63,9 @@ def changed(shapes: Shapes, change: Callable[[np.ndarray, np.random.Generator], 
 def cases(modelnet: Shapes) -> Iterator[tuple[str, Case]]:
     names = list(modelnet.class_sizes())
     top, following = modelnet.balanced(), modelnet.sample(dict.fromkeys(names[10:20], 255))
-    turned = changed(top, lambda c, rng: Rotation.from_euler("z", rng.uniform(0, 2 * np.pi)).apply(c))
+    turned = changed(
+        top, lambda c, rng: Rotation.from_euler("z", rng.uniform(0, 2 * np.pi)).apply(c)
+    )
     y_up = changed(top, lambda c, _: c[:, [0, 2, 1]] * [1, 1, -1])
 
     def falling(sizes: np.ndarray, order: Any = range(10)) -> Shapes:
@@ -83,7 +87,10 @@ def cases(modelnet: Shapes) -> Iterator[tuple[str, Case]]:
     yield "next10-no-weights", lambda s: fit(following, s, pretrained=False)
     yield "falling-evenly", lambda s: fit(falling(evenly), s)
     yield "falling-steeply", lambda s: fit(falling(steeply), s)
-    yield "falling-any-order", lambda s: fit(falling(evenly, np.random.default_rng(s).permutation(10)), s)
+    yield (
+        "falling-any-order",
+        lambda s: fit(falling(evenly, np.random.default_rng(s).permutation(10)), s),
+    )
     yield "auto-3", lambda s: fit(drawn(WELL_SEPARATED, 3, 150, s), s, n_clusters="auto")
     yield "auto-5", lambda s: fit(drawn(WELL_SEPARATED, 5, 150, s), s, n_clusters="auto")
     yield "auto-10", lambda s: fit(drawn(WELL_SEPARATED, 10, 150, s), s, n_clusters="auto")
@@ -94,7 +101,10 @@ def cases(modelnet: Shapes) -> Iterator[tuple[str, Case]]:
     yield "untuned-5", lambda s: fit(drawn(names[20:], 5, 100, s), s)
     yield "untuned-10", lambda s: fit(drawn(names[20:], 10, 100, s), s)
     yield "sparse", lambda s: fit(sparse(top.sample(dict.fromkeys(top.classes, 100))), s)
-    yield "sparse-no-weights", lambda s: fit(sparse(top.sample(dict.fromkeys(top.classes, 100))), s, pretrained=False)
+    yield (
+        "sparse-no-weights",
+        lambda s: fit(sparse(top.sample(dict.fromkeys(top.classes, 100))), s, pretrained=False),
+    )
     yield "all40", lambda s: fit(modelnet.sample(modelnet.class_sizes()), s)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Generator, Tensor
@@ -18,6 +19,7 @@ class Augmentation:
     dropout: float = 0.0  # share of the output points replaced by repeats
     mirror: float = 0.0  # chance of swapping left and right
     turn: float = 0.0  # chance of a random number of quarter turns about the up axis
+    spin: float = 0.0  # degrees about the up axis
     rotate: float = 0.0  # degrees about each axis
     scale: float = 0.0  # each axis is stretched by up to 1 + scale, or shrunk by its inverse
     translate: float = 0.0  # in units of the cloud's radius
@@ -25,11 +27,7 @@ class Augmentation:
 
     def __call__(self, clouds: Tensor, n_points: int, generator: Generator) -> Tensor:
         """(B, N, 3) -> (B, n_points, 3). Points must be in random order, as `prepare` gives."""
-
-        def uniform(low: float, high: float, *shape: int) -> Tensor:
-            draw = torch.rand(len(clouds), *shape, generator=generator, device=clouds.device)
-            return low + (high - low) * draw
-
+        uniform = partial(_uniform, generator, len(clouds))
         axes = clouds.mT.contiguous()  # (B, 3, N): reductions over points vectorise
         low, high = axes.amin(2, keepdim=True), axes.amax(2, keepdim=True)
         position = (axes - low) / (high - low).clamp_min(1e-6)
@@ -50,19 +48,30 @@ class Augmentation:
         ranks = (slots.long() + (uniform(0, 1, 1) * count).long()) % count
         rows = torch.searchsorted(kept_so_far, ranks + 1)
         axes = to_unit_sphere(axes.gather(2, rows[:, None].expand(-1, 3, -1)))
+        return self.move(axes.mT, generator)
 
+    def move(self, clouds: Tensor, generator: Generator) -> Tensor:
+        """Only the operations from `mirror` on, which keep every point in its row: (B, N, 3)."""
+        uniform = partial(_uniform, generator, len(clouds))
         angles = uniform(-1, 1, 3) * math.radians(self.rotate)
         angles[:, 2] += (uniform(0, 1) < self.turn) * uniform(0, 4).floor() * math.pi / 2
+        if self.spin:
+            angles[:, 2] += uniform(-1, 1) * math.radians(self.spin)
         stretch = (1 + self.scale) ** uniform(-1, 1, 3)
         stretch[:, 0] *= 1 - 2 * (uniform(0, 1) < self.mirror)
         matrix = torch.diag_embed(stretch)
         for axis in range(3):
             matrix = rotation_about(axis, angles[:, axis]) @ matrix
-        axes = matrix @ axes + uniform(-self.translate, self.translate, 3, 1)
+        axes = matrix @ clouds.mT + uniform(-self.translate, self.translate, 3, 1)
         if self.jitter:
             noise = torch.randn(axes.shape, generator=generator, device=axes.device)
             axes += self.jitter * noise.clamp_(-5, 5)
         return axes.mT.contiguous()
+
+
+def _uniform(generator: Generator, count: int, low: float, high: float, *shape: int) -> Tensor:
+    draw = torch.rand(count, *shape, generator=generator, device=generator.device)
+    return low + (high - low) * draw
 
 
 def to_unit_sphere(axes: Tensor) -> Tensor:

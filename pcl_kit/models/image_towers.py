@@ -7,6 +7,7 @@ from safetensors import SafetensorError
 from torch import Tensor, nn
 
 from pcl_kit.errors import InputError
+from pcl_kit.ops.dispatch import half_precision
 
 DINOV2_NAME = "facebook/dinov2-small"
 DINOV2_REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
@@ -62,4 +63,5 @@ class FrozenDinov2(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         pixels = ((images - 0.45) / 0.225)[:, None].expand(-1, 3, -1, -1)
-        return self.network(pixels).pooler_output
+        with half_precision(images.device):
+            return self.network(pixels).pooler_output.float()

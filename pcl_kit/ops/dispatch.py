@@ -1,4 +1,4 @@
-"""How kernels are compiled, and when they replace plain torch."""
+"""How kernels are compiled, and when faster paths replace plain float32 torch."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -14,6 +14,13 @@ from pcl_kit.ops.simd import LANES
 def use_kernels(tensor: Tensor, width: int = LANES) -> bool:
     """Kernels take float32 on the CPU, in rows of `width` that are whole vectors."""
     return tensor.is_cpu and tensor.dtype == torch.float32 and width % LANES == 0
+
+
+def half_precision(device: torch.device) -> torch.autocast:
+    """Matrix products in bfloat16, where the hardware has instructions for it."""
+    native = torch.cpu._is_avx512_bf16_supported() if device.type == "cpu" else False
+    native |= device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.autocast(device.type, torch.bfloat16, enabled=native)
 
 
 def kernel(function: Callable[..., None]) -> Callable[..., None]:
