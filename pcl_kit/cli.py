@@ -82,10 +82,11 @@ def reproduce(
     context: typer.Context,
     out: Out,
     data: Annotated[Path | None, Option(help="Labelled shapes. Built-in if left out.")] = None,
+    scenes: Annotated[Path | None, Option(help="Rooms. Generated if left out.")] = None,
     profile: Annotated[str, Option(help="quick, laptop or full.")] = "quick",
     overwrite: Overwrite = False,
 ) -> None:
-    """Run the course headlessly; write notebooks/, figures/ and tables/.
+    """Run the course headlessly; write notebooks/, figures/, tables/ and manifest.json.
 
     --only NOTEBOOK... runs some notebooks, by name or number.
 
@@ -98,7 +99,8 @@ def reproduce(
     parser.add_argument("--only", nargs="+", action="extend", default=[])
     parser.add_argument("-p", nargs=2, action="append", default=[])
     extra = parser.parse_args(context.args)
-    settings = ({"data": str(data)} if data else {}) | {"profile": profile} | dict(extra.p)
+    given = {"data": data, "scenes": scenes, "profile": profile}
+    settings = {name: str(value) for name, value in given.items() if value} | dict(extra.p)
     for notebook, seconds in runner.reproduce(extra.only, settings, out, overwrite):
         print(f"{notebook}  {seconds:.0f} s", flush=True)
 

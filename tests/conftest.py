@@ -5,7 +5,8 @@ import pytest
 from pcl_kit.data.builtin import builtin_shapes
 from pcl_kit.data.prepare import prepare
 from pcl_kit.training.loop import Schedule
-from pcl_kit.training.profiles import QUICK, Encoder
+from pcl_kit.training.profiles import QUICK
+from pcl_kit.training.settings import Encoder
 
 
 @pytest.fixture(autouse=True)

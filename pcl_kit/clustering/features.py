@@ -1,16 +1,18 @@
-"""A frozen feature model's view of a collection, computed once."""
+"""A feature model's view of a collection: computed once if it is frozen."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
-from torch import Tensor, nn
+from torch import Generator, Tensor, nn
 
 from pcl_kit.cache import fingerprint
 from pcl_kit.data.augment import Augmentation, unaugmented
+from pcl_kit.models import Backbone
 from pcl_kit.training.checkpoints import cached, weights_of
-from pcl_kit.training.loop import in_batches, seeded_generator
-from pcl_kit.training.profiles import Encoder
+from pcl_kit.training.loop import device, in_batches, seeded_generator
+from pcl_kit.training.processes import shared
+from pcl_kit.training.settings import Encoder
 
 _SUBSETS = 4
 
@@ -30,6 +32,41 @@ class FeatureBank:
         )
 
 
+class StoredBranches(nn.Module):
+    """A frozen feature model: any branch of any shape is looked up."""
+
+    def __init__(self, bank: FeatureBank) -> None:
+        super().__init__()
+        self.identity, self.size, self.width = replace(bank, seconds=0), *bank.plain.shape
+        self.bank = bank.through(lambda features: features.to(device()))
+
+    def forward(self, branch: str, rows: Tensor, generator: Generator) -> Tensor:
+        """(B, D) from the "plain", "weak" or "strong" branch."""
+        if branch == "plain":
+            return self.bank.plain[rows]
+        copies = getattr(self.bank, branch)
+        return copies[torch.randint_like(rows, len(copies), generator=generator), rows]
+
+    def everything(self) -> Tensor:
+        return self.bank.plain
+
+
+class LiveBranches(nn.Module):
+    """The same from a feature model that is still training."""
+
+    def __init__(self, encoder: nn.Module, width: int, clouds: Tensor, sizes: Encoder) -> None:
+        super().__init__()
+        self.identity, self.size, self.width = (clouds, sizes), len(clouds), width
+        self.encoder, self.clouds, self.sizes = encoder, clouds.to(device()), sizes
+
+    def forward(self, branch: str, rows: Tensor, generator: Generator) -> Tensor:
+        augment = Augmentation() if branch == "plain" else getattr(self.sizes, branch)
+        return shared(self.encoder, augment(self.clouds[rows], self.sizes.points, generator))
+
+    def everything(self) -> Tensor:
+        return encode(self.encoder, self.clouds, self.sizes.points).to(device())
+
+
 def encode(network: nn.Module, clouds: Tensor, n_points: int) -> Tensor:
     """The network's output for unaugmented clouds: (N, n, 3) -> (N, D).
 
@@ -44,7 +81,7 @@ def encode(network: nn.Module, clouds: Tensor, n_points: int) -> Tensor:
 
 
 def feature_bank(
-    encoder: nn.Module, clouds: Tensor, sizes: Encoder, copies: int, seed: int = 0
+    encoder: Backbone, clouds: Tensor, sizes: Encoder, copies: int, seed: int = 0
 ) -> FeatureBank:
     generator = seeded_generator(seed)
     encoder.eval()
@@ -63,6 +100,8 @@ def feature_bank(
         }
 
     bank = cached(
-        "features", fingerprint(weights_of(encoder), clouds, sizes, copies, seed), compute
+        "features",
+        fingerprint(weights_of(encoder), encoder.sizes, clouds, sizes, copies, seed),
+        compute,
     )
     return FeatureBank(bank["plain"], bank["weak"], bank["strong"], float(bank["seconds"]))

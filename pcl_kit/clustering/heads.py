@@ -4,21 +4,24 @@ import math
 from dataclasses import dataclass
 
 import torch
-import torch.nn.functional as F
 from torch import Generator, Tensor, nn
 
-from pcl_kit.clustering.features import FeatureBank
+from pcl_kit.clustering.features import FeatureBank, LiveBranches, StoredBranches
 from pcl_kit.clustering.prototypes import assign, prototypes
 from pcl_kit.errors import InputError
 from pcl_kit.models.heads import ClusterHeads
-from pcl_kit.training.loop import History, device, draw, seeded, train
-from pcl_kit.training.profiles import Heads
+from pcl_kit.training.loop import History, draw, seeded, train
+from pcl_kit.training.settings import Heads
+
+
+def cross_entropy(logits: Tensor, member: Tensor) -> Tensor:
+    """The mean over labelled pairs: logits and membership (..., M, K) -> (...)."""
+    return -(logits.log_softmax(-1) * member).sum((-2, -1)) / member.sum((-2, -1)).clamp_min(1)
 
 
 def double_softmax_loss(logits: Tensor, member: Tensor) -> Tensor:
-    """Eq. 8, the mean over labelled pairs: logits and membership (..., M, K) -> (...)."""
-    log_p = F.log_softmax(logits.softmax(-1), dim=-1)
-    return -(log_p * member).sum((-2, -1)) / member.sum((-2, -1)).clamp_min(1)
+    """Eq. 8."""
+    return cross_entropy(logits.softmax(-1), member)
 
 
 def loss_floor(n_clusters: int) -> float:
@@ -48,47 +51,49 @@ class HeadTraining(nn.Module):
     pool: Tensor
     member: Tensor
 
-    def __init__(self, bank: FeatureBank, n_clusters: int, settings: Heads) -> None:
+    def __init__(
+        self, branches: StoredBranches | LiveBranches, n_clusters: int, settings: Heads
+    ) -> None:
         super().__init__()
-        self.plain, self.weak, self.strong = (
-            features.to(device()) for features in (bank.plain, bank.weak, bank.strong)
-        )
-        self.settings = settings
-        widths = (self.plain.shape[1], *settings.hidden, n_clusters)
-        self.heads = ClusterHeads(settings.count, widths)
-        size = min(settings.pool or 5 * n_clusters, len(self.plain))
+        self.branches, self.settings = branches, settings
+        self.heads = ClusterHeads(settings.count, (branches.width, *settings.hidden, n_clusters))
+        size = min(settings.pool or 5 * n_clusters, branches.size)
+        if size < n_clusters:
+            raise InputError(f"an E-step over {size} shapes cannot fill {n_clusters} clusters")
         self.register_buffer("pool", torch.zeros(size, dtype=torch.int64))
         self.register_buffer("member", torch.zeros(settings.count, size, n_clusters).bool())
 
-    @torch.no_grad()
-    def pseudo_labels(self, plain: Tensor, weak: Tensor) -> Tensor:
-        probabilities = self.heads(weak).log_softmax(-1)  # the log keeps saturated ones in order
+    def pseudo_labels(self, plain: Tensor, augmented: Tensor) -> Tensor:
+        probabilities = self.heads(augmented).log_softmax(-1)  # the log keeps saturated ones apart
         return assign(plain, prototypes(plain, probabilities), self.settings.overlap)
 
-    def forward(self, step: int, generator: Generator) -> Tensor:
-        def any_copy(copies: Tensor, rows: Tensor) -> Tensor:
-            return copies[torch.randint_like(rows, len(copies), generator=generator), rows]
+    def loss(self, logits: Tensor, member: Tensor) -> Tensor:
+        if self.settings.temperature is None:
+            return double_softmax_loss(logits, member)
+        return cross_entropy(logits / self.settings.temperature, member)
 
-        batch = self.settings.schedule.batch
+    def forward(self, step: int, generator: Generator) -> Tensor:
+        batch, (for_labels, for_training) = self.settings.schedule.batch, self.settings.branches
         start = step % math.ceil(len(self.pool) / batch) * batch
         if start == 0:
-            self.pool = draw(len(self.plain), len(self.pool), generator)
-            self.member = self.pseudo_labels(self.plain[self.pool], any_copy(self.weak, self.pool))
-        logits = self.heads(any_copy(self.strong, self.pool[start : start + batch]))
-        return double_softmax_loss(logits, self.member[:, start : start + batch])
+            self.pool = draw(self.branches.size, len(self.pool), generator)
+            with torch.no_grad():
+                seen = (self.branches(b, self.pool, generator) for b in ("plain", for_labels))
+                self.member = self.pseudo_labels(*seen)
+        features = self.branches(for_training, self.pool[start : start + batch], generator)
+        return self.loss(self.heads(features), self.member[:, start : start + batch])
 
 
-def train_heads(bank: FeatureBank, n_clusters: int, settings: Heads, seed: int = 0) -> TrainedHeads:
+def train_heads(
+    features: FeatureBank | LiveBranches, n_clusters: int, settings: Heads, seed: int = 0
+) -> TrainedHeads:
     """Train every head, then score each by its own loss on the whole collection."""
-    if (size := min(settings.pool or n_clusters, len(bank.plain))) < n_clusters:
-        raise InputError(f"an E-step over {size} shapes cannot fill {n_clusters} clusters")
+    branches = StoredBranches(features) if isinstance(features, FeatureBank) else features
     with seeded(seed):
-        task = HeadTraining(bank, n_clusters, settings)
-    inputs = bank.plain, bank.weak, bank.strong, settings
-    history = train(
-        task, settings.schedule, len(bank.plain), name="heads", inputs=inputs, seed=seed
-    )
+        task = HeadTraining(branches, n_clusters, settings)
+    inputs = branches.identity, settings
+    history = train(task, settings.schedule, branches.size, name="heads", inputs=inputs, seed=seed)
     with torch.no_grad():
-        logits = task.heads(task.plain)
-        losses = double_softmax_loss(logits, task.pseudo_labels(task.plain, task.plain))
+        logits = task.heads(plain := branches.everything())
+        losses = task.loss(logits, task.pseudo_labels(plain, plain))
     return TrainedHeads(task.heads, losses.cpu(), logits.argmax(-1).cpu(), history)

@@ -6,7 +6,8 @@ from torch import Generator, Tensor, nn
 
 from pcl_kit.errors import InputError
 from pcl_kit.training.loop import History, device, draw, train
-from pcl_kit.training.profiles import Encoder, Joint
+from pcl_kit.training.processes import shared
+from pcl_kit.training.settings import Encoder, Joint
 
 
 def confident_labels(logits: Tensor, confidence: float) -> Tensor:
@@ -40,8 +41,8 @@ class JointTraining(nn.Module):
         unknown = self.clouds[draw(len(self.clouds), half, generator)]
         weak = self.sizes.weak(torch.cat([self.clouds[known], unknown]), points, generator)
         strong = self.sizes.strong(unknown, points, generator)
-        logits = self.network(torch.cat([weak, strong])).split([half, len(unknown), len(unknown)])
-        labelled, weak, strong = logits
+        logits = shared(self.network, torch.cat([weak, strong]))
+        labelled, weak, strong = logits.split([half, len(unknown), len(unknown)])
         return joint_loss(labelled, self.labels[known], weak, strong, self.settings.confidence)
 
 

@@ -2,19 +2,20 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from pcl_kit.clustering.features import FeatureBank, encode, feature_bank
+from pcl_kit.clustering.features import FeatureBank, LiveBranches, encode, feature_bank
 from pcl_kit.clustering.heads import TrainedHeads, train_heads
 from pcl_kit.clustering.joint import train_jointly
 from pcl_kit.clustering.reliable import reliable_labels
-from pcl_kit.models import DGCNN
+from pcl_kit.models import Backbone
 from pcl_kit.models.heads import ClusterNetwork
 from pcl_kit.models.whitening import Whitening
 from pcl_kit.pretraining.crosspoint import pretrain
@@ -29,9 +30,17 @@ class PublishedRun:
     profile: Profile
     seed: int = 0
     renderings: Sequence[Sequence[Path]] | None = None
+    backbone: Backbone | None = None  # already pre-trained; it takes the place of stage 1
+
+    def varied(self, **stages: dict[str, Any]) -> "PublishedRun":
+        """A run with other settings, such as `heads={"overlap": False}`. Stages are shared."""
+        changed = {name: replace(getattr(self.profile, name), **s) for name, s in stages.items()}
+        return replace(self, profile=replace(self.profile, **changed))
 
     @cached_property
-    def stage1(self) -> tuple[DGCNN, History]:
+    def stage1(self) -> tuple[Backbone, History]:
+        if self.backbone is not None:
+            return self.backbone, History(torch.zeros(0, 2), 0.0)
         sizes, settings = self.profile.encoder, self.profile.pretraining
         return pretrain(self.clouds, sizes, settings, self.seed, self.renderings)
 
@@ -51,8 +60,17 @@ class PublishedRun:
         return self.raw_features.through(self.whitening)
 
     @cached_property
+    def encoder(self) -> nn.Module:
+        """The feature model F as stage 2 has it."""
+        return copy.deepcopy(nn.Sequential(self.stage1[0], self.whitening))
+
+    @cached_property
     def stage2(self) -> TrainedHeads:
-        return train_heads(self.features, self.n_clusters, self.profile.heads, self.seed)
+        settings = self.profile.heads
+        if settings.frozen:
+            return train_heads(self.features, self.n_clusters, settings, self.seed)
+        live = LiveBranches(self.encoder, settings.width, self.clouds, self.profile.encoder)
+        return train_heads(live, self.n_clusters, settings, self.seed)
 
     @cached_property
     def reliable(self) -> Tensor:
@@ -62,7 +80,7 @@ class PublishedRun:
     @cached_property
     def stage3(self) -> tuple[ClusterNetwork, History]:
         head = self.stage2.heads.only(self.stage2.best)
-        network = ClusterNetwork(copy.deepcopy(nn.Sequential(self.stage1[0], self.whitening)), head)
+        network = ClusterNetwork(copy.deepcopy(self.encoder), head)
         sizes, settings = self.profile.encoder, self.profile.joint
         return network, train_jointly(
             network, self.clouds, self.reliable, sizes, settings, self.seed

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pcl_kit.training.loop import device
-from pcl_kit.training.profiles import Joint
+from pcl_kit.training.settings import Joint
 
 _SIMILARITIES_AT_ONCE = 2**24
 
@@ -55,6 +55,8 @@ def select_reliable(ratios: Tensor, labels: Tensor, agreement: float) -> Tensor:
 
 def reliable_labels(features: Tensor, labels: Tensor, settings: Joint) -> Tensor:
     """(N,) `labels` where they are reliable, and -1 elsewhere."""
-    neighbours = neighbours_for(settings.neighbours, len(labels), len(labels.unique()))
+    neighbours = settings.neighbours
+    if settings.capped:
+        neighbours = neighbours_for(neighbours, len(labels), len(labels.unique()))
     ratios = consistency(features, labels, neighbours)
     return labels.where(select_reliable(ratios, labels, settings.agreement), -1)

@@ -1,8 +1,13 @@
 """The set-up that every notebook starts with: data, profile, and where results go."""
 
+import inspect
 import platform
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -14,7 +19,9 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from pcl_kit import metrics
+from pcl_kit.cache import atomic_path, fingerprint
 from pcl_kit.clustering.published import PublishedRun
+from pcl_kit.course import manifest
 from pcl_kit.data.builtin import builtin_shapes
 from pcl_kit.data.collection import load_shapes
 from pcl_kit.data.labels import label_by_folder
@@ -32,16 +39,26 @@ class Lesson:
         self, data: str = "", profile: str = "quick", seed: int = 0, out: str = ""
     ) -> None:
         self.data, self.profile, self.seed, self.out = data, get_profile(profile), seed, out
+        self.sources: dict[str, str] = {}  # a hash of each data set that has been read
+        self.started = time.perf_counter()
         sns.set_theme("notebook", "ticks", "tab10", font_scale=0.85)
         plt.rcParams.update({"figure.dpi": 90, "figure.constrained_layout.use": True})
 
     @cached_property
     def collection(self) -> Shapes:
         """Every shape of the source."""
-        if not self.data:
-            return builtin_shapes(n_points=self.profile.cloud_points)
-        shapes = load_shapes(self.data)
+        shapes = self.read(self.data)
         return label_by_folder(shapes) if shapes.labels is None else shapes
+
+    def read(self, source: str, n_points: int = 2048) -> Shapes:
+        """Load shapes, and note them among the sources of this lesson's tables."""
+        if source:
+            shapes = load_shapes(source, n_points=n_points)
+        else:
+            shapes = builtin_shapes(n_points=self.profile.cloud_points)
+        content = np.concatenate(shapes.clouds), shapes.labels
+        self.sources[Path(source).name or "built-in shapes"] = fingerprint(content)
+        return shapes
 
     @cached_property
     def shapes(self) -> Shapes:
@@ -75,18 +92,54 @@ class Lesson:
 
     def figure(self, figure: Figure, name: str) -> None:
         """Show a figure, and save it as `out`/figures/`name`.png."""
-        if self.out:
-            (folder := Path(self.out, "figures")).mkdir(parents=True, exist_ok=True)
-            figure.savefig(folder / f"{name}.png", dpi=150)
+        self._save(figure, name)
         plt.show()
+
+    def explore(self, draw: Callable[..., Figure], name: str, **choices: Sequence[Any]) -> None:
+        """The same for `draw()`, with a slider over the choices for each named argument."""
+        from IPython.display import display
+        from ipywidgets import HBox, SelectionSlider
+
+        def redraw() -> Figure:
+            plt.close(figure := draw(**{key: slider.value for key, slider in sliders.items()}))
+            return figure
+
+        starts = inspect.signature(draw).parameters
+        sliders = {
+            key: SelectionSlider(
+                options=sorted({*values, starts[key].default}),
+                value=starts[key].default,
+                description=key,
+                continuous_update=False,
+            )
+            for key, values in choices.items()
+        }
+        self._save(first := redraw(), name)
+        display(HBox(list(sliders.values())))
+        picture = display(first, display_id=True)
+        for slider in sliders.values():
+            slider.observe(lambda _: picture.update(redraw()), "value")
+
+    def _save(self, figure: Figure, name: str) -> None:
+        if self.out:
+            with atomic_path(Path(self.out, "figures", f"{name}.png")) as scratch:
+                figure.savefig(scratch, dpi=150)
 
     def table(self, table: pd.DataFrame, name: str, method: str) -> pd.DataFrame:
         """Print how a table was made, and save both under `out`/tables/."""
-        data = Path(self.data).name or "built-in shapes"
+        data = ", ".join(self.sources)
         caption = f"Profile {self.profile.name}; data: {data}; hardware: {hardware()}; {method}."
         print(caption)
         if self.out:
             write_table(table, caption, Path(self.out, "tables", name))
+            made: dict[str, Any] = {
+                "data": self.sources,
+                "method": method,
+                "settings": asdict(self.profile),
+            }
+            seconds = round(time.perf_counter() - self.started)
+            made |= {"hardware": hardware(), "seconds_into_notebook": seconds}
+            manifest.record(Path(self.out), "tables", name, made)
         return table
 
 

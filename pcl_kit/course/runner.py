@@ -9,11 +9,13 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from pcl_kit.course import manifest
 from pcl_kit.errors import InputError
 
 _PACKAGE = Path(__file__).parents[1]
 CHECKOUT = None if (_PACKAGE / "notebooks").is_dir() else _PACKAGE.parent
 COURSE = (CHECKOUT or _PACKAGE) / "notebooks"
+_SOURCES = ("data", "scenes", "parts", "features", "folder")  # parameters that name input
 
 
 class NotebookError(Exception):
@@ -87,8 +89,9 @@ def reproduce(
     """Check everything, then run the notebooks. The same settings may run into `out` again."""
     settings = {**settings, "out": str(out)}
     planned = plan(find_notebooks(only), settings)
-    if settings.get("data") and not Path(settings["data"]).exists():
-        raise InputError(f"{settings['data']}: no such file or folder")
+    for source in filter(None, map(settings.get, _SOURCES)):
+        if not Path(source).expanduser().exists():
+            raise InputError(f"{source}: no such file or folder")
     from pcl_kit.training.profiles import get_profile
 
     get_profile(settings["profile"])
@@ -100,7 +103,7 @@ def reproduce(
             raise InputError(
                 f"{earlier} was not run with these settings: add --overwrite to replace it"
             )
-    return execute(planned, out / "notebooks")
+    return execute(planned, out)
 
 
 def _run_with(notebook: Path) -> dict[str, object] | None:
@@ -114,13 +117,13 @@ def _run_with(notebook: Path) -> dict[str, object] | None:
 
 
 def execute(planned: Mapping[Path, dict[str, object]], out: Path) -> Iterator[tuple[Path, float]]:
-    """Run each notebook into the folder `out`, and yield the result with its seconds."""
+    """Run each notebook into `out`/notebooks, and yield the result with its seconds."""
     import papermill
 
     os.environ["PCL_KIT_QUIET"] = "1"  # keeps progress bars out of the stored outputs
-    out.mkdir(parents=True, exist_ok=True)
+    (out / "notebooks").mkdir(parents=True, exist_ok=True)
     for notebook, parameters in planned.items():
-        result, start = out / notebook.name, time.perf_counter()
+        result, start = out / "notebooks" / notebook.name, time.perf_counter()
         try:
             papermill.execute_notebook(
                 notebook,
@@ -134,4 +137,7 @@ def execute(planned: Mapping[Path, dict[str, object]], out: Path) -> Iterator[tu
             raise NotebookError(f"{result} failed in cell [{error.exec_count}]: {cause}") from None
         except RuntimeError as error:
             raise NotebookError(f"{result} stopped, perhaps for lack of memory: {error}") from None
-        yield result, time.perf_counter() - start
+        seconds = time.perf_counter() - start
+        entry = {"parameters": parameters, "seconds": round(seconds)}
+        manifest.record(out, "notebooks", notebook.stem, entry)
+        yield result, seconds

@@ -98,3 +98,5 @@ STRONG = Augmentation(
     translate=0.1,
     jitter=0.01,
 )
+LABELLED = Augmentation(crop=0.1, mirror=0.5, turn=0.1, scale=0.15, translate=0.05, jitter=0.005)
+SCENE = Augmentation(mirror=0.5, spin=180, rotate=3, scale=0.12, translate=0.04, jitter=0.003)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from pcl_kit.data.families import FAMILIES, Parts
-from pcl_kit.data.readers.surface import Mesh, sample_surface
 from pcl_kit.data.shapes import Shapes
+from pcl_kit.data.solids import area, scatter
 
 _NOISE = 0.004  # of a shape's size
 
@@ -28,22 +28,12 @@ def builtin_shapes(smallest: int = 60, n_points: int = 512, seed: int = 0) -> Sh
 def _scan(parts: Parts, n_points: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Points (n, 3) spread over the parts by area, with a little noise, and their parts (n,)."""
     solids = {label: np.concatenate(part) for label, part in enumerate(parts) if part}
-    areas = np.array([_area(triangles) for triangles in solids.values()])
+    areas = np.array([area(triangles) for triangles in solids.values()])
     counts = rng.multinomial(n_points, areas / areas.sum())
-    points = np.concatenate(
-        [
-            sample_surface(Mesh(t.reshape(-1, 3), np.arange(3 * len(t)).reshape(-1, 3)), count)
-            for t, count in zip(solids.values(), counts, strict=True)
-        ]
-    )
+    points = np.concatenate(list(map(scatter, solids.values(), counts)))
     points += rng.normal(0, _NOISE * np.ptp(points, axis=0).max(), points.shape)
     turned = (points[:, 0] + 1j * points[:, 1]) * np.exp(2j * np.pi * rng.random())
     points[:, 0], points[:, 1] = turned.real, turned.imag
     points *= 10 ** rng.uniform(-1, 1)  # any unit, as in a collection of CAD models
     order = rng.permutation(n_points)
     return points[order].astype(np.float32), np.repeat(list(solids), counts)[order]
-
-
-def _area(triangles: np.ndarray) -> float:
-    a, b, c = triangles.swapaxes(0, 1)
-    return np.linalg.norm(np.cross(b - a, c - a), axis=1).sum() / 2

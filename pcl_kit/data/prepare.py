@@ -52,15 +52,27 @@ def prepare(clouds: Clouds, n_points: int, up: str = "auto") -> Prepared:
         unit, radii[i] = _unit_cloud(cloud, i)
         points[i] = _resample(unit, n_points)
     up = _guess_up(points) if up == "auto" else up
+    extents = _pose(points, up)
+    sides = extents[:, :2].sort().values
+    sizes = radii * torch.cat([torch.ones_like(radii), sides, extents[:, 2:]], 1)
+    return Prepared(points, sizes, up)
+
+
+def posed_in_order(clouds: Tensor, up: str) -> Tensor:
+    """The standard pose of clouds (N, n, 3), with every point left in its row."""
+    points = to_unit_sphere(clouds.float().mT).mT.contiguous()
+    _pose(points, _guess_up(points) if up == "auto" else up)
+    return points
+
+
+def _pose(points: Tensor, up: str) -> Tensor:
+    """Stand up, turn and scale clouds in place; return their extents (N, 3) before scaling."""
     extents = torch.empty(len(points), 3)
     for batch, extent in zip(points.split(_BATCH), extents.split(_BATCH), strict=True):
         axes = align_heading(_stand_up(batch, up)).mT.contiguous()
         extent.copy_(axes.amax(2) - axes.amin(2))
         batch.copy_(to_unit_sphere(axes).mT)
-    sides = extents[:, :2].sort().values
-    return Prepared(
-        points, radii * torch.cat([torch.ones_like(radii), sides, extents[:, 2:]], 1), up
-    )
+    return extents
 
 
 def check_up(up: str) -> None:

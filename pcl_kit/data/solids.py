@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pcl_kit.data.readers.surface import Mesh, sample_surface
+
 Point = Sequence[float]
 
 
@@ -35,3 +37,14 @@ def tube(start: Point, end: Point, radii: Point) -> np.ndarray:
 def mirrored(triangles: np.ndarray, axis: int = 0) -> np.ndarray:
     """A solid together with its reflection."""
     return np.concatenate([triangles, triangles * (1 - 2 * np.eye(3)[axis])])
+
+
+def area(triangles: np.ndarray) -> float:
+    a, b, c = triangles.swapaxes(0, 1)
+    return np.linalg.norm(np.cross(b - a, c - a), axis=1).sum() / 2
+
+
+def scatter(triangles: np.ndarray, count: int) -> np.ndarray:
+    """(count, 3) points spread over a solid by area."""
+    corners = np.arange(3 * len(triangles)).reshape(-1, 3)
+    return sample_surface(Mesh(triangles.reshape(-1, 3), corners), count)

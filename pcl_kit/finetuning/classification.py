@@ -1,40 +1,49 @@
-"""A supervised DGCNN: the upper reference in PointCluster's Table III."""
+"""Naming whole shapes: ModelNet40, ScanObjectNN, and the supervised row of Table III."""
 
+import numpy as np
+import pandas as pd
 import torch
-import torch.nn.functional as F
-from torch import Generator, Tensor, nn
+from torch import nn
 
-from pcl_kit.models.heads import ClusterHeads, ClusterNetwork
-from pcl_kit.training.loop import History, device, draw, seeded, train
+from pcl_kit.cache import fingerprint
+from pcl_kit.clustering.features import encode
+from pcl_kit.data.augment import LABELLED
+from pcl_kit.data.prepare import prepare
+from pcl_kit.data.shapes import Shapes
+from pcl_kit.errors import InputError
+from pcl_kit.finetuning.training import Examples, some_of_each
 from pcl_kit.training.profiles import Profile
 
 
-class Classification(nn.Module):
-    def __init__(self, clouds: Tensor, labels: Tensor, profile: Profile) -> None:
-        super().__init__()
-        self.clouds, self.labels, self.profile = clouds.to(device()), labels.to(device()), profile
-        encoder = profile.encoder.build()
-        widths = encoder.width, *profile.heads.hidden, int(labels.max()) + 1
-        self.network = ClusterNetwork(encoder, ClusterHeads(1, widths))
+def held_out(shapes: Shapes) -> np.ndarray:
+    """(N,) True for test shapes: the source's own, or else a fixed quarter of each class."""
+    test = np.array(shapes.split or [""] * len(shapes)) == "test"
+    if test.all() or not test.any():
+        labels = np.zeros(len(shapes)) if shapes.labels is None else shapes.labels
+        test = ~np.isin(np.arange(len(shapes)), some_of_each(labels, 0.75, seed=0))
+    if not test.any():
+        raise InputError(f"{len(shapes)} shapes are too few to keep any for testing")
+    return test
 
-    def forward(self, step: int, generator: Generator) -> Tensor:
-        rows, sizes = (
-            draw(len(self.clouds), self.profile.supervised.batch, generator),
-            self.profile.encoder,
+
+class Classification:
+    def __init__(self, shapes: Shapes, profile: Profile) -> None:
+        shapes = shapes.take(np.flatnonzero(shapes.true_labels() >= 0))
+        self.clouds = prepare(shapes.clouds, profile.cloud_points, shapes.up).points
+        self.labels, self.test = shapes.true_labels(), held_out(shapes)
+        self.n_classes, self.points = len(shapes.classes), profile.downstream.shape_points
+        self.schedule = profile.downstream.classification
+        self.identity = fingerprint(vars(self))
+
+    def examples(self, share: float, seed: int) -> Examples:
+        rows = np.flatnonzero(~self.test)[some_of_each(self.labels[~self.test], share, seed)]
+        labels = torch.from_numpy(self.labels[rows])
+        return Examples(self.clouds[rows], labels, self.n_classes, self.points, LABELLED)
+
+    def score(self, network: nn.Module) -> dict[str, float]:
+        predicted = encode(network, self.clouds[self.test, : 2 * self.points], self.points).argmax(
+            1
         )
-        augment = sizes.strong if step % 2 else sizes.weak
-        logits = self.network(augment(self.clouds[rows], sizes.points, generator))
-        return F.cross_entropy(logits, self.labels[rows], label_smoothing=0.1)[None]
-
-
-def train_classifier(
-    clouds: Tensor, labels: Tensor, profile: Profile, seed: int = 0
-) -> tuple[ClusterNetwork, History]:
-    """Train from scratch on prepared clouds (N, n, 3) and labels (N,). The last step is kept."""
-    with seeded(seed):
-        task = Classification(clouds, labels.to(torch.int64), profile)
-    inputs = clouds, labels, profile.encoder
-    history = train(
-        task, profile.supervised, len(clouds), name="supervised", inputs=inputs, seed=seed
-    )
-    return task.network, history
+        right = 100 * pd.Series(predicted.numpy() == self.labels[self.test])
+        by_class = right.groupby(self.labels[self.test]).mean()
+        return {"accuracy": right.mean(), "class accuracy": by_class.mean()}

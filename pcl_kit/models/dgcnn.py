@@ -10,6 +10,8 @@ from torch import Tensor, nn
 
 from pcl_kit import ops
 from pcl_kit.errors import InputError
+from pcl_kit.models.backbone import Backbone
+from pcl_kit.models.layers import batch_norm_affine
 
 SLOPE = 0.2  # of every LeakyReLU
 _POINTS_PER_PASS = 4096  # in CPU inference, so that activations stay in cache
@@ -40,45 +42,35 @@ class EdgeConv(nn.Module):
         return ops.affine_leaky_relu(peak, scale * sign, shift, SLOPE)
 
 
-class DGCNN(nn.Module):
+class DGCNN(Backbone):
     """The feature model F: (B, N, 3) -> (B, 2 * lift). The defaults are PointCluster's sizes."""
+
+    name = "dgcnn"
 
     def __init__(
         self, k: int = 20, widths: Sequence[int] = (64, 64, 128, 256), lift: int = 1024
     ) -> None:
-        super().__init__()
+        super().__init__(k=k, widths=widths, lift=lift)
         if k < 1:
             raise InputError(f"k must be at least 1, not {k}")
         self.layers = nn.ModuleList(EdgeConv(a, b, k) for a, b in pairwise((3, *widths)))
         self.lift = nn.Linear(sum(widths), lift, bias=False)
         self.norm = nn.BatchNorm1d(lift)
-        self.width = 2 * lift
+        self.width, self.point_width = 2 * lift, sum(widths) + lift
 
-    def forward(self, clouds: Tensor) -> Tensor:
-        if clouds.ndim != 3 or clouds.shape[2] != 3 or not clouds.numel():
-            raise InputError(f"DGCNN takes clouds of shape (B, N, 3), not {tuple(clouds.shape)}")
+    def whole(self, clouds: Tensor) -> Tensor:
         if self.training or not clouds.is_cpu:
-            return self._encode(clouds)
+            return self._encode(clouds)[1]
         size = max(torch.get_num_threads(), _POINTS_PER_PASS // clouds.shape[1])
-        return torch.cat([self._encode(group) for group in clouds.split(size)])
+        return torch.cat([self._encode(group)[1] for group in clouds.split(size)])
 
-    def _encode(self, x: Tensor) -> Tensor:
-        levels = [x := layer(x) for layer in self.layers]
-        z = self.lift(torch.cat(levels, dim=2)).to(self.norm.weight.dtype)
+    def pointwise(self, clouds: Tensor) -> Tensor:
+        levels, pooled = self._encode(clouds)
+        peak = pooled[:, None, : self.width // 2].expand(-1, clouds.shape[1], -1)
+        return torch.cat([levels, peak], dim=2)
+
+    def _encode(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        levels = torch.cat([x := layer(x) for layer in self.layers], dim=2)
+        z = self.lift(levels).to(self.norm.weight.dtype)
         affine = partial(batch_norm_affine, self.norm)
-        return ops.normalise_and_pool(z, affine, self.norm.training, SLOPE)
-
-
-def batch_norm_affine(norm: nn.BatchNorm1d, batch: ops.Moments | None) -> tuple[Tensor, Tensor]:
-    """BatchNorm as a scale and a shift, each (C,). Batch moments also update the running ones."""
-    mean, variance, seen = norm.running_mean, norm.running_var, norm.num_batches_tracked
-    assert mean is not None and variance is not None and seen is not None
-    if batch is not None:
-        with torch.no_grad():
-            seen += 1
-            rate = 1 / int(seen) if norm.momentum is None else norm.momentum
-            mean.lerp_(batch.mean, rate)
-            variance.lerp_(batch.variance * (batch.size / max(1, batch.size - 1)), rate)
-        mean, variance = batch.mean, batch.variance
-    scale = norm.weight * torch.rsqrt(variance + norm.eps)
-    return scale, norm.bias - mean * scale
+        return levels, ops.normalise_and_pool(z, affine, self.norm.training, SLOPE)

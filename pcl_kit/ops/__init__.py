@@ -2,15 +2,20 @@
 
 from pcl_kit.ops.activation import affine_leaky_relu
 from pcl_kit.ops.edges import Moments, edge_max
+from pcl_kit.ops.grouping import ball_query, interpolate, take_rows
 from pcl_kit.ops.neighbours import knn
-from pcl_kit.ops.pooling import normalise_and_pool
+from pcl_kit.ops.pooling import normalise_and_activate, normalise_and_pool
 from pcl_kit.ops.sampling import farthest_points
 
 __all__ = [
     "Moments",
     "affine_leaky_relu",
+    "ball_query",
     "edge_max",
     "farthest_points",
+    "interpolate",
     "knn",
+    "normalise_and_activate",
     "normalise_and_pool",
+    "take_rows",
 ]

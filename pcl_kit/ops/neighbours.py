@@ -1,4 +1,4 @@
-"""Nearest neighbours within each cloud."""
+"""Nearest neighbours in each cloud."""
 
 import numpy as np
 import torch
@@ -16,28 +16,31 @@ _ROWS_PER_TASK = 64
 
 
 @torch.no_grad()
-def knn(x: Tensor, k: int) -> Tensor:
+def knn(x: Tensor, k: int, queries: Tensor | None = None) -> Tensor:
     """Each point's k nearest points, itself included, in no particular order.
 
-    x (B, N, C) -> int32 indices (B, N, min(k, N)). Distances are never below float32.
+    x (B, N, C) -> int32 indices (B, N, min(k, N)). With `queries` (B, Q, C), the nearest points
+    of x to each of those: (B, Q, min(k, N)). Distances are never below float32.
     """
     x = x.to(torch.promote_types(x.dtype, torch.float32))
     (batch, n, _), k = x.shape, min(k, x.shape[1])
-    x = x - x.mean(1, keepdim=True)  # so that the products below do not cancel
+    x = x - (middle := x.mean(1, keepdim=True))  # so that the products below do not cancel
+    queries = x if queries is None else queries - middle
+    q = queries.shape[1]
     padding = -n % LANES
     candidates = F.pad(x, (0, 0, 0, padding)) if padding else x
     # x_i . x_j - |x_j|^2 / 2 grows as j nears i.
     offset = F.pad(torch.linalg.vector_norm(x, dim=2).square() / -2, (0, padding), value=-torch.inf)
     tile = _CPU_TILE if x.is_cpu else _DEVICE_TILE
-    rows, clouds = max(1, min(n, tile // n)), max(1, tile // n**2)
-    nearest = x.new_empty((batch, n, k), dtype=torch.int32)
+    rows, clouds = max(1, min(q, tile // n)), max(1, tile // (n * q))
+    nearest = x.new_empty((batch, q, k), dtype=torch.int32)
     scratch = x.new_empty(min(batch, clouds) * rows * (n + padding))
     for b in range(0, batch, clouds):
         group = slice(b, b + clouds)
-        for i in range(0, n, rows):
-            queries, out = x[group, i : i + rows], nearest[group, i : i + rows]
+        for i in range(0, q, rows):
+            block, out = queries[group, i : i + rows], nearest[group, i : i + rows]
             dots = scratch[: out[..., 0].numel() * (n + padding)].view(*out.shape[:2], -1)
-            torch.bmm(queries, candidates[group].mT, out=dots)  # `out` also keeps autocast away
+            torch.bmm(block, candidates[group].mT, out=dots)  # `out` also keeps autocast away
             if use_kernels(x):
                 _select_largest(dots, offset[group], out)
             else:

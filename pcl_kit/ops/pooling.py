@@ -1,4 +1,4 @@
-"""DGCNN's last BatchNorm, activation and pooling, without a copy of its largest tensor."""
+"""BatchNorm, activation and pooling in one, without copies of a network's largest tensors."""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,27 +13,34 @@ from pcl_kit.ops.dispatch import kernel, use_kernels
 from pcl_kit.ops.edges import Moments
 from pcl_kit.ops.simd import LANES, add_to, if_equal, if_greater, load, maximum, splat, store
 
+Affine = Callable[[Moments | None], tuple[Tensor, Tensor]]
 
-def normalise_and_pool(
-    z: Tensor,
-    affine: Callable[[Moments | None], tuple[Tensor, Tensor]],
-    moments: bool,
-    slope: float,
-) -> Tensor:
-    """The max and the mean over points of leaky_relu(z * scale + shift): (B, N, C) -> (B, 2C).
+
+def normalise_and_activate(z: Tensor, affine: Affine, moments: bool, slope: float) -> Tensor:
+    """leaky_relu(z * scale + shift) for z (B, N, C).
 
     `affine` gives scale and shift, from the moments of z if those are asked for.
     """
+    z, measured = _measure(z) if moments else (z, None)
+    return affine_leaky_relu(z, *affine(measured), slope)
+
+
+def normalise_and_pool(z: Tensor, affine: Affine, moments: bool, slope: float) -> Tensor:
+    """The max and the mean over points of `normalise_and_activate`: (B, N, C) -> (B, 2C)."""
+    if not use_kernels(z, z.shape[2]):
+        y = normalise_and_activate(z, affine, moments, slope)
+        return torch.cat([y.max(1).values, y.mean(1)], dim=1)
+    z, measured = _measure(z) if moments else (z, None)
+    return _Pool.apply(z, *affine(measured), slope)
+
+
+def _measure(z: Tensor) -> tuple[Tensor, Moments]:
     count = z.shape[0] * z.shape[1]
     if not use_kernels(z, z.shape[2]):
-        variance, mean = torch.var_mean(z, dim=(0, 1), correction=0) if moments else (z, z)
-        y = affine_leaky_relu(
-            z, *affine(Moments(mean, variance, count) if moments else None), slope
-        )
-        return torch.cat([y.max(1).values, y.mean(1)], dim=1)
-    z, sums = _SumPoints.apply(z) if moments else (z, None)
-    scale, shift = affine(Moments.from_sums(sums, count, z.dtype) if moments else None)
-    return _Pool.apply(z, scale, shift, slope)
+        mean = z.mean((0, 1))
+        return z, Moments(mean, (z - mean).square().mean((0, 1)), count)
+    z, sums = _SumPoints.apply(z)
+    return z, Moments.from_sums(sums, count, z.dtype)
 
 
 class _SumPoints(torch.autograd.Function):
@@ -48,7 +55,7 @@ class _SumPoints(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, d_z: Tensor, d_sums: Tensor) -> Tensor:
-        _add_sums_gradient(*ctx.saved_tensors, d_sums.float(), d_z)  # d_z is _Pool's own buffer
+        _add_sums_gradient(*ctx.saved_tensors, d_sums.float(), d_z)  # the next step's own buffer
         return d_z
 
 

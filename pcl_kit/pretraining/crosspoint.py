@@ -13,7 +13,8 @@ from pcl_kit.models import DGCNN
 from pcl_kit.models.heads import projection_head
 from pcl_kit.models.image_towers import ResNet
 from pcl_kit.training.loop import History, device, draw, seeded, train
-from pcl_kit.training.profiles import Encoder, Pretraining
+from pcl_kit.training.processes import shared
+from pcl_kit.training.settings import Encoder, Pretraining
 
 
 def nt_xent(first: Tensor, second: Tensor, temperature: float) -> Tensor:
@@ -45,9 +46,9 @@ class CrossPoint(nn.Module):
     def forward(self, step: int, generator: Generator) -> Tensor:
         rows = draw(len(self.clouds), self.settings.schedule.batch, generator)
         views = self.sizes.strong(self.clouds[rows.repeat(2)], self.sizes.points, generator)
-        z1, z2 = self.project_points(self.encoder(views)).chunk(2)
+        z1, z2 = self.project_points(shared(self.encoder, views)).chunk(2)
         images = jitter_images(self.images.pick(rows, generator), generator)
-        h = self.project_image(self.tower(images))
+        h = self.project_image(shared(self.tower, images))
         temperature = self.settings.temperature
         return torch.stack([nt_xent(z1, z2, temperature), nt_xent((z1 + z2) / 2, h, temperature)])
 

@@ -4,18 +4,19 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 import torch
-from accelerate import Accelerator, PartialState
+from accelerate import Accelerator, DistributedDataParallelKwargs, PartialState
 from torch import Generator, Tensor, nn
 
 from pcl_kit.cache import fingerprint
 from pcl_kit.errors import InputError
 from pcl_kit.progress import progress
 from pcl_kit.training import checkpoints
+from pcl_kit.training.processes import agree_on_buffers
 
 CHECKPOINT_SECONDS = 30.0
 
@@ -28,12 +29,17 @@ class Schedule:
     batch: int
     learning_rate: float
     weight_decay: float = 0.0
-    optimizer: Literal["adam", "sgd"] = "adam"
+    optimizer: Literal["adam", "adamw", "sgd"] = "adam"
     cosine: bool = True  # a short warm-up, then cosine decay; otherwise a constant rate
     min_steps: int = 1  # for small collections
 
     def steps(self, n_shapes: int) -> int:
         return max(self.min_steps, math.ceil(self.epochs * n_shapes / self.batch))
+
+    def shortened(self, share: float) -> "Schedule":
+        return replace(
+            self, epochs=share * self.epochs, min_steps=math.ceil(share * self.min_steps)
+        )
 
     def rate(self, step: int, steps: int) -> float:
         if not self.cosine:
@@ -57,7 +63,8 @@ def train(
     starting weights it names the checkpoint, so a finished run is loaded, a killed one resumes
     to the same result, and a changed one starts afresh.
     """
-    accelerator, steps = Accelerator(), schedule.steps(n_shapes)
+    parallel = DistributedDataParallelKwargs(broadcast_buffers=False, find_unused_parameters=True)
+    accelerator, steps = Accelerator(kwargs_handlers=[parallel]), schedule.steps(n_shapes)
     setting = accelerator.mixed_precision, accelerator.num_processes
     key = fingerprint(inputs, checkpoints.weights_of(task), schedule, steps, seed, setting)
     path = checkpoints.entry_path(name, key)
@@ -67,6 +74,7 @@ def train(
         task.load_state_dict(checkpoints.under("task.", saved))
         checkpoints.restore_optimizer(optimizer, checkpoints.under("optimizer.", saved))
         losses, earlier = saved["losses"].tolist(), float(saved["seconds"])
+    accelerator.wait_for_everyone()  # all have read the checkpoint before it is rewritten
 
     prepared, stepper = accelerator.prepare(task.train(), optimizer)
     start = last_saved = time.perf_counter()
@@ -74,7 +82,7 @@ def train(
     for step in progress(range(len(losses), steps), name):
         for group in optimizer.param_groups:
             group["lr"] = schedule.rate(step, steps)
-        terms = prepared(step, seeded_generator(seed, step, accelerator.process_index))
+        terms = prepared(step, seeded_generator(seed, step))
         stepper.zero_grad()
         accelerator.backward(terms.sum())
         stepper.step()
@@ -90,7 +98,8 @@ def train(
                 state |= checkpoints.optimizer_tensors(optimizer, "optimizer.")
             checkpoints.write_tensors(path, state)
             last_saved = now
-    task.eval().zero_grad()
+    accelerator.unwrap_model(prepared, keep_fp32_wrapper=False).eval().zero_grad()
+    agree_on_buffers(task)
     return History(torch.tensor(losses), seconds)
 
 
@@ -98,7 +107,8 @@ def _optimizer(task: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
     rate, decay = schedule.learning_rate, schedule.weight_decay
     if schedule.optimizer == "sgd":
         return torch.optim.SGD(task.parameters(), rate, momentum=0.9, weight_decay=decay)
-    return torch.optim.Adam(task.parameters(), rate, weight_decay=decay, fused=True)
+    adam = torch.optim.AdamW if schedule.optimizer == "adamw" else torch.optim.Adam
+    return adam(task.parameters(), rate, weight_decay=decay, fused=True)
 
 
 def device() -> torch.device:

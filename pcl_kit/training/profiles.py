@@ -1,65 +1,12 @@
 """The three sizes of every stage. A profile changes numbers, never code paths."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any
 
-from pcl_kit.data.augment import STRONG, WEAK, Augmentation
 from pcl_kit.errors import InputError
-from pcl_kit.models import DGCNN
-from pcl_kit.training.loop import Schedule
-
-
-@dataclass(frozen=True)
-class Encoder:
-    """The DGCNN and what it is shown."""
-
-    points: int
-    k: int
-    widths: tuple[int, ...]
-    lift: int
-    weak: Augmentation = WEAK
-    strong: Augmentation = STRONG
-
-    def build(self) -> DGCNN:
-        return DGCNN(self.k, self.widths, self.lift)
-
-
-@dataclass(frozen=True)
-class Pretraining:
-    """Stage 1."""
-
-    schedule: Schedule
-    temperature: float
-    projection: tuple[int, int]  # hidden and output width
-    image_size: int
-    images_per_shape: int
-    resnet_widths: tuple[int, ...]
-    resnet_depths: tuple[int, ...]
-    resnet_block: Literal["basic", "bottleneck"] = "basic"
-
-
-@dataclass(frozen=True)
-class Heads:
-    """Stage 2. The schedule's batch is the gradient batch."""
-
-    schedule: Schedule
-    width: int  # principal directions of the features that the heads see
-    whitening: float  # 0 leaves their spreads alone, 1 makes them equal
-    hidden: tuple[int, ...]
-    copies: int  # weakly and strongly augmented copies of each shape, encoded once
-    pool: int | None = None  # the E-step's M; None is five shapes per cluster
-    count: int = 8
-    overlap: bool = True
-
-
-@dataclass(frozen=True)
-class Joint:
-    """Stage 3. The schedule's batch counts labelled and unlabelled shapes, half each."""
-
-    schedule: Schedule
-    neighbours: int = 100  # N_s
-    agreement: float = 0.9  # lambda
-    confidence: float = 0.95  # eta
+from pcl_kit.models import BACKBONES, Backbone
+from pcl_kit.training.loop import Schedule, device, seeded
+from pcl_kit.training.settings import Downstream, Encoder, Heads, Joint, Pretraining, SceneTraining
 
 
 @dataclass(frozen=True)
@@ -72,7 +19,18 @@ class Profile:
     joint: Joint
     supervised: Schedule
     view_size: int  # pixels of the views that DINOv2 sees in the fused recipe
+    backbones: dict[str, dict[str, Any]]  # the sizes of each, where they are not the published
+    scenes: SceneTraining
+    downstream: Downstream
+    retraining: float  # the share of its budget that a network gets in an ablation
     downloads: bool = True  # whether DINOv2 may be fetched
+
+    def backbone(self, name: str, seed: int = 0) -> Backbone:
+        """An untrained backbone at this profile's size."""
+        if name not in BACKBONES:
+            raise InputError(f"a backbone is one of {', '.join(BACKBONES)}, not {name!r}")
+        with seeded(seed):
+            return BACKBONES[name](**self.backbones.get(name, {})).to(device())
 
 
 LAPTOP = Profile(
@@ -102,6 +60,39 @@ LAPTOP = Profile(
     ),
     supervised=Schedule(epochs=16, batch=32, learning_rate=3e-3, min_steps=300),
     view_size=140,
+    backbones={
+        "pointnet2": {
+            "centres": (128, 32),
+            "scales": (((0.2, 16, (32, 64)),), ((0.45, 16, (64, 128)),)),
+            "top": (128, 256),
+            "decoder": ((128,), (128,), (64, 64)),
+        },
+        "sr_unet": {
+            "voxel": 0.1,
+            "stem": 16,
+            "widths": (32, 48, 64, 48, 32, 32),
+            "blocks": (1,) * 6,
+        },
+        "point_vit": {
+            "patches": 48,
+            "patch_points": 16,
+            "hidden": 16,
+            "width": 64,
+            "depth": 3,
+            "heads": 2,
+            "decoder": (96, 64),
+        },
+        "dgcnn": {"k": 10, "widths": (32, 32, 64), "lift": 128},
+    },
+    scenes=SceneTraining(Schedule(20, 8, 4e-3, 0.01, "adamw", 200), points=1024, frames=16),
+    downstream=Downstream(
+        shape_points=256,
+        part_points=512,
+        classification=Schedule(3, 32, 3e-3, 0.05, "adamw", 400),
+        parts=Schedule(3, 16, 3e-3, 0.05, "adamw", 200),
+        rooms=Schedule(8, 8, 3e-3, 0.05, "adamw", 300),
+    ),
+    retraining=1 / 3,
 )
 
 QUICK = replace(
@@ -109,11 +100,20 @@ QUICK = replace(
     name="quick",
     cloud_points=512,
     encoder=Encoder(points=128, k=8, widths=(32, 32), lift=128),
+    scenes=SceneTraining(Schedule(16, 8, 4e-3, 0.01, "adamw"), points=512, frames=6),
+    downstream=Downstream(
+        shape_points=128,
+        part_points=256,
+        classification=Schedule(0, 32, 5e-3, 0.05, "adamw", 60),
+        parts=Schedule(0, 16, 5e-3, 0.05, "adamw", 80),
+        rooms=Schedule(0, 8, 5e-3, 0.05, "adamw", 80),
+        backbones=("pointnet2",),
+    ),
     downloads=False,
 )
 
 # The paper's settings, and CrossPoint's released ones where it has none. It gives no length for
-# stages 2 and 3.
+# stages 2 and 3. Fine-tuning follows Point-MAE, since PointClustering's was not released.
 FULL = Profile(
     name="full",
     cloud_points=2048,
@@ -138,6 +138,17 @@ FULL = Profile(
     joint=Joint(Schedule(epochs=200, batch=16, learning_rate=1e-4, optimizer="sgd")),
     supervised=Schedule(epochs=250, batch=32, learning_rate=1e-3, weight_decay=1e-4),
     view_size=224,
+    backbones={},
+    scenes=SceneTraining(Schedule(100, 32, 1e-3, 0.01, "adamw"), points=8192, frames=16),
+    downstream=Downstream(
+        shape_points=1024,
+        part_points=2048,
+        classification=Schedule(300, 32, 5e-4, 0.05, "adamw"),
+        parts=Schedule(300, 16, 2e-4, 0.05, "adamw"),
+        rooms=Schedule(100, 16, 1e-3, 0.05, "adamw"),
+        full_grid=True,
+    ),
+    retraining=1,
 )
 
 PROFILES = {profile.name: profile for profile in (QUICK, LAPTOP, FULL)}

@@ -4,6 +4,8 @@ import numpy as np
 from sklearn.manifold import TSNE
 from sklearn.preprocessing import normalize
 
+from pcl_kit.cache import ArrayStore, fingerprint
+
 _MOST_POINTS = 1500
 
 
@@ -16,4 +18,7 @@ def flat_map(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     tsne = TSNE(
         perplexity=min(30, len(rows) / 4), max_iter=400, init=start, angle=0.7, random_state=0
     )
-    return rows, tsne.fit_transform(normalize(features[rows]))
+    store, key = ArrayStore("maps"), fingerprint(features[rows], tsne.get_params())
+    if not (known := store.get([key])):
+        store.put(known := {key: tsne.fit_transform(normalize(features[rows]))})
+    return rows, known[key]

@@ -6,6 +6,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import seaborn as sns
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
@@ -32,8 +33,8 @@ def feature_maps(
         rows, xy = flat_map(np.asarray(values))
         panel.scatter(*xy.T, s=7, c=colours(np.asarray(labels)[rows]), linewidths=0)
     for label, name in enumerate(classes):
-        panel.scatter([], [], color=colours(label), label=name)
-    panel.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9)
+        panel.scatter([], [], color=colours(label), label=name.replace("$", r"\$"))
+    figure.legend(loc="outside right center", frameon=False, fontsize=9)
     return figure
 
 
@@ -46,11 +47,15 @@ def label_maps(features: ArrayLike, labels: Mapping[str, ArrayLike]) -> Figure:
     return figure
 
 
-def _map_panels(titles: Sequence[str]) -> tuple[Figure, np.ndarray]:
-    figure, panels = plt.subplots(1, len(titles), figsize=(4 * len(titles) + 1, 3.8), squeeze=False)
-    for panel, title in zip(panels[0], titles, strict=True):
-        panel.set(title=title, xlabel="t-SNE 1", ylabel="t-SNE 2", xticks=[], yticks=[])
-    return figure, panels[0]
+def _map_panels(titles: Sequence[str]) -> tuple[Figure, list[Axes]]:
+    columns = min(3, len(titles))
+    rows = -(-len(titles) // columns)
+    figure = plt.figure(figsize=(3.2 * columns + 1, 3.2 * rows))
+    style = {"xlabel": "t-SNE 1", "ylabel": "t-SNE 2", "xticks": [], "yticks": []}
+    panels = [figure.add_subplot(rows, columns, i + 1, **style) for i in range(len(titles))]
+    for panel, title in zip(panels, titles, strict=True):
+        panel.set_title(title, parse_math=False)
+    return figure, panels
 
 
 def confusion(labels: ArrayLike, clusters: ArrayLike, classes: Sequence[str]) -> Figure:

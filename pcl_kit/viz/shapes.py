@@ -71,7 +71,9 @@ def gallery(
     return figure
 
 
-def view(clouds: Sequence[ArrayLike], labels: Sequence[ArrayLike] | None = None) -> Any:
+def view(
+    clouds: Sequence[ArrayLike], labels: Sequence[ArrayLike] | None = None, point_size: float = 0.05
+) -> Any:
     """A k3d plot of z-up clouds side by side, coloured as in `show_points`. Drag to rotate."""
     import k3d
 
@@ -80,5 +82,5 @@ def view(clouds: Sequence[ArrayLike], labels: Sequence[ArrayLike] | None = None)
         points = _unit(cloud).numpy() + np.array([2.2 * i, 0, 0], np.float32)
         rgb = (255 * colours(0 if labels is None else labels[i])).astype(np.uint32)
         packed = np.broadcast_to(rgb @ [1 << 16, 1 << 8, 1], len(points)).astype(np.uint32)
-        plot += k3d.points(points, colors=packed, point_size=0.05, shader="3d")
+        plot += k3d.points(points, colors=packed, point_size=point_size, shader="3d")
     return plot

@@ -14,16 +14,17 @@ _LATEX = {
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
     "±": r"$\pm$",
+    "λ": r"$\lambda$",
 }
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}"}
 _LATEX |= {"*": "{*}"} | {mark: "\\" + mark for mark in "&%$#_{}"}
 
 
-def mean_and_spread(values: Iterable[float]) -> str:
+def mean_and_spread(values: Iterable[float], digits: int = 3) -> str:
     """The mean, with the standard deviation if there are several values."""
     numbers = np.fromiter(values, float)
-    spread = f" ± {numbers.std(ddof=1):.3f}" if len(numbers) > 1 else ""
-    return f"{numbers.mean():.3f}{spread}"
+    spread = f" ± {numbers.std(ddof=1):.{digits}f}" if len(numbers) > 1 else ""
+    return f"{numbers.mean():.{digits}f}{spread}"
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
@@ -47,13 +48,18 @@ def write_table(table: pd.DataFrame, caption: str, stem: Path) -> None:
 
     head, *body = (" | ".join(map(_markdown, row)) for row in cells)
     lines = [f"| {row} |" for row in (head, " | ".join(["---"] * table.shape[1]), *body)]
-    stem.with_suffix(".md").write_text("\n".join([*lines, "", _markdown(caption), ""]), "utf-8")
+    _write_lines(stem.with_suffix(".md"), [*lines, "", _markdown(caption), ""])
 
     head, *body = (" & ".join(map(_latex, row)) + r" \\" for row in cells)
     lines = [r"\begin{table}", rf"\caption{{{_latex(caption)}}}"]
     lines += [rf"\begin{{tabular}}{{{'l' * table.shape[1]}}}", r"\hline", head, r"\hline", *body]
     lines += [r"\hline", r"\end{tabular}", r"\end{table}", ""]
-    stem.with_suffix(".tex").write_text("\n".join(lines), "utf-8")
+    _write_lines(stem.with_suffix(".tex"), lines)
+
+
+def _write_lines(path: Path, lines: list[str]) -> None:
+    with atomic_path(path) as scratch:
+        scratch.write_text("\n".join(lines), "utf-8")
 
 
 def _markdown(text: str) -> str:

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from pcl_kit.data.published.scenes import Scene, distinct
+from pcl_kit.data.published.scenes import distinct
 from pcl_kit.data.published.sources import Gate
+from pcl_kit.data.scenes import Scene
 from pcl_kit.errors import InputError
 
 GATE = Gate("S3DIS", "fill in the form at https://goo.gl/forms/4SoGp4KtH1jfRqEj2")

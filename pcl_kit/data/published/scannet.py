@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from pcl_kit.data.published.layout import words
-from pcl_kit.data.published.scenes import Scene, distinct
+from pcl_kit.data.published.scenes import distinct
 from pcl_kit.data.published.sens import depth_frames, transformed
 from pcl_kit.data.published.sources import Gate
+from pcl_kit.data.scenes import Scene
 from pcl_kit.errors import InputError
 
 GATE = Gate("ScanNet", "sign the form at https://github.com/ScanNet/ScanNet")

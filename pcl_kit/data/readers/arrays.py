@@ -2,6 +2,7 @@
 
 import math
 import zipfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
 
@@ -26,9 +27,25 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
     """The arrays of `KEYS` that the file holds. `points` is (n, 3) or (N, n, 3)."""
     reader = {".npy": _read_npy, ".npz": _read_npz}.get(path.suffix.lower(), _read_hdf5)
     arrays = reader(path)
-    if (version := int(arrays.get("format_version", np.array(1)).item())) > FORMAT_VERSION:
-        raise InputError(f"format version {version} needs a newer pcl-kit")
+    _check_version(arrays.get("format_version"))
     return arrays | {"points": _coordinates(arrays["points"])}
+
+
+def read_npz(path: Path, names: Iterable[str]) -> dict[str, np.ndarray]:
+    """Those of the named arrays that the file holds."""
+    arrays = {}
+    with zipfile.ZipFile(path) as archive:
+        for member in archive.infolist():
+            if (name := member.filename.removesuffix(".npy")) in (*names, "format_version"):
+                with archive.open(member) as file:
+                    arrays[name] = _load_array(file, member.file_size, path.stat().st_size)
+    _check_version(arrays.pop("format_version", None))
+    return arrays
+
+
+def _check_version(stored: np.ndarray | None) -> None:
+    if stored is not None and int(stored.item()) > FORMAT_VERSION:
+        raise InputError(f"format version {stored.item()} needs a newer pcl-kit")
 
 
 def read_single_array(path: Path) -> np.ndarray:
@@ -79,13 +96,10 @@ def _read_npy(path: Path) -> dict[str, np.ndarray]:
 
 
 def _read_npz(path: Path) -> dict[str, np.ndarray]:
-    arrays = {}
     with zipfile.ZipFile(path) as archive:
-        members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
-        for key, name in _known_names(list(members)).items():
-            with archive.open(members[name]) as file:
-                arrays[key] = _load_array(file, members[name].file_size, path.stat().st_size)
-    return arrays
+        names = _known_names([name.removesuffix(".npy") for name in archive.namelist()])
+    arrays = read_npz(path, names.values())
+    return {key: arrays[name] for key, name in names.items() if name in arrays}
 
 
 def _read_hdf5(path: Path) -> dict[str, np.ndarray]:

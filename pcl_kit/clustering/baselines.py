@@ -1,0 +1,80 @@
+"""What PointCluster's Table II compares with: classical clustering, and others' features."""
+
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from sklearn.cluster import AgglomerativeClustering, KMeans, SpectralClustering
+from torch import Tensor
+
+from pcl_kit.cache import fingerprint
+from pcl_kit.clustering.features import encode
+from pcl_kit.data.pose import soft_grid
+from pcl_kit.data.readers.arrays import read_npz
+from pcl_kit.data.readers.limits import blaming
+from pcl_kit.errors import InputError
+from pcl_kit.pretraining.point_mae import pretrain_point_mae
+from pcl_kit.pretraining.strl import pretrain_strl
+from pcl_kit.training.checkpoints import cached
+from pcl_kit.training.loop import device, seeded
+from pcl_kit.training.profiles import Profile
+
+
+def on_coordinates(clouds: Tensor, n_clusters: int, seed: int = 0) -> dict[str, np.ndarray]:
+    """Three classical methods on clouds (N, n, 3), each flattened to one vector."""
+    methods = {
+        "k-means++": KMeans(n_clusters, random_state=seed),
+        "Spectral": SpectralClustering(n_clusters, affinity="nearest_neighbors", random_state=seed),
+        "Agglomerative": AgglomerativeClustering(n_clusters),
+    }
+
+    def run(name: str) -> np.ndarray:
+        def compute() -> dict[str, Tensor]:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Graph is not fully connected")
+                return {
+                    "labels": torch.tensor(methods[name].fit_predict(clouds.flatten(1).numpy()))
+                }
+
+        key = fingerprint(clouds, name, methods[name].get_params())
+        return cached("classical", key, compute)["labels"].numpy()
+
+    return {name: run(name) for name in methods}
+
+
+def occupancy(clouds: Tensor) -> Tensor:
+    """A simple descriptor: how full each cell of a 6 x 6 x 6 grid is. (N, n, 3) -> (N, 216)."""
+    return torch.cat([soft_grid(batch, 6).flatten(1).sqrt() for batch in clouds.split(64)])
+
+
+def learned_features(clouds: Tensor, profile: Profile, seed: int = 0) -> dict[str, Tensor]:
+    """(N, D) from an untrained DGCNN, and from STRL and Point-MAE on CrossPoint's budget."""
+    sizes, settings, points = profile.encoder, profile.pretraining, profile.downstream.shape_points
+    with seeded(seed):
+        untrained = sizes.build().to(device())
+    strl, _ = pretrain_strl(clouds, sizes, settings, seed)
+    vit = profile.backbone("point_vit", seed)
+    mae, _ = pretrain_point_mae(vit, clouds, points, settings.schedule, seed)
+    return {
+        "Untrained DGCNN": encode(untrained, clouds, sizes.points),
+        "STRL": encode(strl, clouds, sizes.points),
+        "Point-MAE": encode(mae, clouds, points),
+    }
+
+
+def read_features(path: Path, ids: Sequence[str]) -> Tensor:
+    """Rows for `ids` from an .npz of `features` (M, D) and their `ids` (M,), in any order."""
+    with blaming(path):
+        arrays = read_npz(path, ("features", "ids"))
+        if len(arrays) < 2:
+            raise InputError("needs two arrays, named features and ids")
+        features, names = arrays["features"], arrays["ids"].astype(str).tolist()
+        if features.ndim != 2 or len(features) != len(names) or not np.isfinite(features).all():
+            raise InputError(f"features {features.shape} must be finite, one row for each id")
+        if len(rows := {name: row for row, name in enumerate(names)}) < len(names):
+            raise InputError("lists an id twice")
+        if missing := [name for name in ids if name not in rows]:
+            raise InputError(f"lacks {len(missing)} of the shapes, such as {missing[0]!r}")
+        return torch.tensor(features[[rows[name] for name in ids]], dtype=torch.float32)

@@ -1,0 +1,49 @@
+"""From one row per seed to a table, and from a table to a verdict."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from pcl_kit.viz.tables import mean_and_spread
+
+COUNTS = ("Num", "Seconds")
+
+
+def summarise(
+    rows: Sequence[dict[str, Any]],
+    paper: Mapping[Any, Any] | None = None,
+    headings: Sequence[str] = ("Paper, ShapeNet",),
+    digits: int = 3,
+) -> pd.DataFrame:
+    """The mean and spread of rows that share their first entry, beside the paper's figures."""
+    frame = pd.DataFrame(rows)
+    groups = frame.groupby(frame.columns[0], sort=False)
+    table = pd.DataFrame(
+        {
+            name: groups[name].agg(mean_and_spread, digits=0 if name in COUNTS else digits)
+            for name in frame.columns[1:]
+        }
+    )
+    if paper is not None:
+        theirs = pd.DataFrame(list(paper.values()), list(paper), list(headings))
+        table = table.join(theirs).fillna("")
+    return table.reset_index()
+
+
+def by_seed(rows: Sequence[dict[str, Any]], score: str = "ACC") -> pd.DataFrame:
+    """One score of the same rows, with a column per variant and a row per seed."""
+    frame = pd.DataFrame(rows)
+    groups = frame.groupby(frame.columns[0], sort=False)[score]
+    return pd.DataFrame({name: values.to_numpy() for name, values in groups})
+
+
+def verdict(gains: pd.Series) -> dict[str, str]:
+    """Judge a claimed gain by its value for each seed. Noise is twice the standard error."""
+    if len(gains) < 2:
+        outcome = "needs more seeds"
+    elif abs(gains.mean()) <= 2 * gains.sem():
+        outcome = "within noise"
+    else:
+        outcome = "held" if gains.mean() > 0 else "not held"
+    return {"Gain": mean_and_spread(gains), "Verdict": outcome}

@@ -1,0 +1,93 @@
+"""Pseudo-instances: what hangs together in a frame once floor, ceiling and walls are set apart."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from sklearn.cluster import DBSCAN
+from torch import Tensor
+
+from pcl_kit.cache import fingerprint
+from pcl_kit.data.frames import random_frames
+from pcl_kit.data.scenes import Scene
+from pcl_kit.errors import InputError
+from pcl_kit.progress import progress
+from pcl_kit.training.checkpoints import cached
+from pcl_kit.training.settings import SceneTraining
+
+MOST_INSTANCES = 24  # per frame; smaller ones count as noise
+_SMALLEST = 20  # points
+_SLAB = 0.04  # metres; a plane is three slabs thick
+_HEAD_HEIGHT = 1.5  # a ceiling lies above it, and a wall reaches it
+
+
+def dbscan(xyz: np.ndarray, radius: float) -> np.ndarray:
+    """(n, 3) -> (n,) clusters, with -1 for noise."""
+    return DBSCAN(radius, min_samples=5).fit_predict(xyz) if len(xyz) else np.zeros(0, int)
+
+
+def find_planes(xyz: np.ndarray) -> np.ndarray:
+    """(n, 3) in metres above the floor -> (n,): a number for each large plane, or -1."""
+    height, planes = xyz[:, 2], np.full(len(xyz), -1)
+    planes[height < 2.5 * _SLAB] = 0
+    if (high := height > _HEAD_HEIGHT + 0.5).any():
+        top = height > _fullest_slab(height[high, None])[1] - 2.5 * _SLAB
+        planes[top & (top.mean() > 0.1)] = 1
+    angles = np.radians(np.arange(0, 180, 2))
+    normals = np.stack([np.cos(angles), np.sin(angles)])
+    for wall in range(2, 6):
+        free = np.flatnonzero(planes < 0)
+        if len(free) < _SMALLEST:
+            break
+        voters = free[:: 1 + len(free) // 1000]
+        best, offset = _fullest_slab(xyz[voters, :2] @ normals)
+        inside = free[np.abs(xyz[free, :2] @ normals[:, best] - offset) < 2 * _SLAB]
+        if len(inside) < 0.05 * len(xyz) or np.quantile(height[inside], 0.9) < _HEAD_HEIGHT:
+            break
+        planes[inside] = wall
+    return planes
+
+
+def _fullest_slab(offsets: np.ndarray) -> tuple[int, float]:
+    """Offsets (n, D) along D directions -> the direction and offset of the fullest plane."""
+    low = offsets.min() - _SLAB
+    slabs = ((offsets - low) / _SLAB).astype(int)
+    width, count = slabs.max() + 2, offsets.shape[1]
+    votes = np.bincount((slabs + width * np.arange(count)).ravel(), minlength=width * count)
+    direction, slab = divmod(int(np.convolve(votes, [1, 1.2, 1], "same").argmax()), width)
+    return direction, low + (slab + 0.5) * _SLAB
+
+
+def pseudo_instances(xyz: np.ndarray, radius: float) -> np.ndarray:
+    """A frame (n, 3) -> (n,) instances, numbered from the largest, with -1 for noise."""
+    found = find_planes(xyz)
+    rest = dbscan(xyz[found < 0], radius)
+    found[found < 0] = np.where(rest < 0, -1, rest + found.max() + 1)
+    sizes = np.bincount(found[found >= 0], minlength=found.max() + 2)  # the spare place is -1's
+    rank = np.argsort(np.argsort(-sizes, kind="stable"))
+    return np.where((rank < MOST_INSTANCES) & (sizes >= _SMALLEST), rank, -1)[found]
+
+
+@dataclass(frozen=True)
+class FrameBank:
+    clouds: Tensor  # (F, n, 3), points in random order
+    instances: Tensor  # (F, n)
+
+
+def frame_bank(scenes: Sequence[Scene], settings: SceneTraining) -> FrameBank:
+    """Frames with their pseudo-instances, computed once. Each keeps twice what a step uses."""
+    if not scenes:
+        raise InputError("there is no training scene")
+    n = 2 * settings.points
+
+    def compute() -> dict[str, Tensor]:
+        clouds, instances = [], []
+        for frame in progress(random_frames(scenes, settings.frames), "instances"):
+            clouds.append(frame.cloud(n))
+            instances.append(np.resize(pseudo_instances(frame.xyz, settings.radius), n))
+        return {"clouds": torch.stack(clouds), "instances": torch.tensor(np.int8(instances))}
+
+    key = fingerprint([scene.xyz for scene in scenes], n, settings.frames, settings.radius)
+    bank = cached("frames", key, compute)
+    return FrameBank(bank["clouds"], bank["instances"])

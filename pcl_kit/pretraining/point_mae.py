@@ -1,0 +1,63 @@
+"""Point-MAE (Pang et al. 2022): hide most patches of a shape and redraw them."""
+
+import copy
+from dataclasses import replace
+
+import torch
+from torch import Generator, Tensor, nn
+
+from pcl_kit import ops
+from pcl_kit.data.augment import LABELLED
+from pcl_kit.models import Backbone, PointViT
+from pcl_kit.models.point_vit import Transformer
+from pcl_kit.training.loop import History, Schedule, device, draw, seeded, train
+from pcl_kit.training.processes import shared
+
+_HIDDEN = 0.6  # share of the patches
+
+
+def chamfer(first: Tensor, second: Tensor) -> Tensor:
+    """Mean squared distance to the other set's nearest point, both ways: (..., k, 3) -> (...)."""
+    lengths = first.square().sum(-1)[..., None] + second.square().sum(-1)[..., None, :]
+    squared = lengths - 2 * first @ second.mT
+    return squared.amin(-1).mean(-1) + squared.amin(-2).mean(-1)
+
+
+class PointMAE(nn.Module):
+    def __init__(self, encoder: PointViT, clouds: Tensor, points: int, batch: int) -> None:
+        super().__init__()
+        self.encoder, self.clouds = encoder, clouds.to(device())
+        self.points, self.batch = points, batch
+        width, depth, heads = (encoder.sizes[name] for name in ("width", "depth", "heads"))
+        self.mask_token = nn.Parameter(0.02 * torch.randn(width))
+        self.decoder = Transformer(width, max(1, depth // 3), heads)
+        self.redraw = nn.Linear(width, 3 * encoder.sizes["patch_points"])
+
+    def forward(self, step: int, generator: Generator) -> Tensor:
+        rows = draw(len(self.clouds), self.batch, generator)
+        centres, patches = self.encoder.cut(LABELLED(self.clouds[rows], self.points, generator))
+        order = torch.rand(centres.shape[:2], generator=generator, device=rows.device).argsort(1)
+        shuffled = ops.take_rows(torch.cat([centres, patches.flatten(2)], dim=2), order)
+        return shared(self.errors, shuffled).mean()[None]
+
+    def errors(self, patches: Tensor) -> Tensor:
+        """(B, G, 3 + 3k), a centre and its patch per row -> the loss on the last rows, (B,)."""
+        centres, points = patches[..., :3], patches[..., 3:].unflatten(2, (-1, 3))
+        shown = max(1, round((1 - _HIDDEN) * patches.shape[1]))
+        tokens = self.encoder.transformer(self.encoder.embed(points[:, :shown]), centres[:, :shown])
+        blanks = self.mask_token.expand(len(patches), patches.shape[1] - shown, -1)
+        decoded = self.decoder(torch.cat([tokens[-1], blanks], dim=1), centres)[-1][:, shown:]
+        return chamfer(self.redraw(decoded).unflatten(2, (-1, 3)), points[:, shown:]).mean(1)
+
+
+def pretrain_point_mae(
+    backbone: Backbone, clouds: Tensor, points: int, schedule: Schedule, seed: int = 0
+) -> tuple[Backbone, History]:
+    """A trained copy of a PointViT: `schedule`'s steps and batch, with Point-MAE's optimiser."""
+    assert isinstance(backbone, PointViT)
+    schedule = replace(schedule, learning_rate=1e-3, weight_decay=0.05, optimizer="adamw")
+    with seeded(seed):
+        task = PointMAE(copy.deepcopy(backbone), clouds, points, schedule.batch)
+    inputs = clouds, points, backbone.sizes
+    history = train(task, schedule, len(clouds), name="point_mae", inputs=inputs, seed=seed)
+    return task.encoder, history

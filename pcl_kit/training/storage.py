@@ -1,0 +1,70 @@
+"""What users keep: a folder with a JSON file beside weights.safetensors. Nothing is pickled."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from safetensors.torch import load
+
+from pcl_kit.cache import atomic_path
+from pcl_kit.errors import InputError
+from pcl_kit.models import BACKBONES, Backbone
+from pcl_kit.training.checkpoints import Tensors, weights_of, write_tensors
+from pcl_kit.training.loop import device
+
+FORMAT_VERSION = 1
+_KINDS = ("model", "backbone")
+
+
+def write_folder(folder: Path, kind: str, tensors: Tensors, notes: dict[str, Any]) -> None:
+    """Write `kind`.json and weights.safetensors."""
+    for other in _KINDS:
+        if other != kind and (folder / f"{other}.json").exists():
+            raise InputError(f"{folder} holds a saved {other}: choose another folder")
+    with (
+        atomic_path(folder / f"{kind}.json") as text,
+        atomic_path(folder / "weights.safetensors") as weights,
+    ):
+        write_tensors(weights, tensors)
+        digest = hashlib.sha256(weights.read_bytes()).hexdigest()
+        notes = {"format_version": FORMAT_VERSION, **notes, "weights_sha256": digest}
+        text.write_text(json.dumps(notes, indent=2) + "\n", "utf-8")
+
+
+@contextmanager
+def open_folder(folder: Path, kind: str) -> Iterator[tuple[Tensors, dict[str, Any]]]:
+    """Yield what `write_folder` wrote. A failure to use it names the folder."""
+    if not (folder / f"{kind}.json").is_file():
+        hint = f"; did you mean {folder / kind}?" if (folder / kind).is_dir() else ""
+        raise InputError(f"{folder}: not a saved {kind}, since it has no {kind}.json{hint}")
+    try:
+        notes = json.loads((folder / f"{kind}.json").read_bytes())
+        if notes["format_version"] > FORMAT_VERSION:
+            raise InputError(f"format {notes['format_version']} needs a newer pcl-kit")
+        weights = (folder / "weights.safetensors").read_bytes()
+        if hashlib.sha256(weights).hexdigest() != notes["weights_sha256"]:
+            raise InputError("weights.safetensors is damaged, or belongs to another model")
+        yield load(weights), notes
+    except (KeyError, TypeError, ValueError, RuntimeError, OSError) as error:
+        raise InputError(f"{folder}: the {kind} cannot be loaded: {error}") from error
+
+
+def save_backbone(backbone: Backbone, folder: str | Path) -> None:
+    notes = {"backbone": backbone.name, "sizes": backbone.sizes}
+    write_folder(Path(folder).expanduser(), "backbone", weights_of(backbone), notes)
+
+
+def load_backbone(folder: str | Path, into: Backbone | None = None) -> Backbone:
+    """A saved backbone. With `into`, its weights go there, and kind and sizes must agree."""
+    with open_folder(Path(folder).expanduser(), "backbone") as (tensors, notes):
+        backbone = BACKBONES[notes["backbone"]](**notes["sizes"]) if into is None else into
+        if backbone.name != notes["backbone"]:
+            raise InputError(f"it is a {notes['backbone']}, not a {backbone.name}")
+        for name, size in json.loads(json.dumps(backbone.sizes)).items():
+            if size != notes["sizes"][name]:
+                raise InputError(f"it has {name}={notes['sizes'][name]}, not {size}")
+        backbone.load_state_dict(tensors)
+    return backbone.to(device()).eval()
