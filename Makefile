@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lab notebooks
+.PHONY: run test gpu lab notebooks
 
 run: .venv/installed
 	$(BIN)/pcl-kit reproduce --out runs/quick --overwrite
@@ -14,6 +14,11 @@ test: .venv/installed
 	$(BIN)/pytest -q
 	cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && PCL_KIT_CACHE=$$cache PCL_KIT_QUIET=1 \
 		$(BIN)/pytest -q --nbval-lax --nbval-current-env notebooks
+
+# On a machine with CUDA: the GPU tests, then the benchmark against the textbook DGCNN.
+gpu: .venv/installed
+	$(BIN)/pytest -q -rs tests/test_cuda.py
+	$(BIN)/python -m benchmarks.dgcnn
 
 lab: .venv/installed
 	$(BIN)/pcl-kit lab

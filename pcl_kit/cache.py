@@ -49,6 +49,10 @@ def atomic_path(path: Path) -> Iterator[Path]:
     try:
         yield scratch
         scratch.replace(path)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(scratch)):
+            error.filename = str(path)  # a full disk names no file by itself
+        raise
     finally:
         scratch.unlink(missing_ok=True)
 

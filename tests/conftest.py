@@ -4,6 +4,7 @@ import pytest
 
 from pcl_kit.data.builtin import builtin_shapes
 from pcl_kit.data.prepare import prepare
+from pcl_kit.data.rooms import builtin_rooms
 from pcl_kit.training.loop import Schedule
 from pcl_kit.training.profiles import QUICK
 from pcl_kit.training.settings import Encoder
@@ -30,6 +31,11 @@ def clouds(three_classes):
 
 
 @pytest.fixture(scope="session")
+def rooms():
+    return builtin_rooms(4)
+
+
+@pytest.fixture(scope="session")
 def tiny():
     """A profile whose three stages take a second or two."""
     return replace(
@@ -41,4 +47,5 @@ def tiny():
         joint=replace(QUICK.joint, schedule=Schedule(3, 16, 1e-3)),
         supervised=Schedule(15, 16, 1e-2),
         view_size=28,
+        scenes=replace(QUICK.scenes, schedule=Schedule(5, 4, 4e-3), points=128, frames=2),
     )

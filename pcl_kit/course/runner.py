@@ -119,6 +119,7 @@ def _run_with(notebook: Path) -> dict[str, object] | None:
 def execute(planned: Mapping[Path, dict[str, object]], out: Path) -> Iterator[tuple[Path, float]]:
     """Run each notebook into `out`/notebooks, and yield the result with its seconds."""
     import papermill
+    from traitlets.config import Config
 
     os.environ["PCL_KIT_QUIET"] = "1"  # keeps progress bars out of the stored outputs
     (out / "notebooks").mkdir(parents=True, exist_ok=True)
@@ -131,6 +132,7 @@ def execute(planned: Mapping[Path, dict[str, object]], out: Path) -> Iterator[tu
                 parameters,
                 progress_bar={"desc": notebook.stem, "leave": False, "disable": None},
                 request_save_on_cell_execute=False,
+                config=Config({"KernelManager": {"transport_encryption": "auto"}}),
             )
         except papermill.PapermillExecutionError as error:
             cause = f"{error.ename}: {error.evalue}"

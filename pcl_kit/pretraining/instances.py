@@ -43,7 +43,8 @@ def find_planes(xyz: np.ndarray) -> np.ndarray:
         voters = free[:: 1 + len(free) // 1000]
         best, offset = _fullest_slab(xyz[voters, :2] @ normals)
         inside = free[np.abs(xyz[free, :2] @ normals[:, best] - offset) < 2 * _SLAB]
-        if len(inside) < 0.05 * len(xyz) or np.quantile(height[inside], 0.9) < _HEAD_HEIGHT:
+        reach = np.clip(0.75 * height.max(), 1, _HEAD_HEIGHT)  # some scans stop below the head
+        if len(inside) < 0.05 * len(xyz) or np.quantile(height[inside], 0.9) < reach:
             break
         planes[inside] = wall
     return planes

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from typing import cast
 
 import torch
 import torch.nn.functional as F
@@ -26,8 +27,8 @@ class STRL(nn.Module):
         super().__init__()
         self.clouds, self.sizes, self.schedule = clouds.to(device()), sizes, settings.schedule
         hidden, out = settings.projection
-        self.encoder = sizes.build()
-        self.online = nn.Sequential(self.encoder, projection_head(self.encoder.width, hidden, out))
+        encoder = sizes.build()
+        self.online = nn.Sequential(encoder, projection_head(encoder.width, hidden, out))
         self.target = copy.deepcopy(self.online).requires_grad_(False)
         self.predict = projection_head(out, hidden, out)
 
@@ -52,4 +53,4 @@ def pretrain_strl(
     history = train(
         task, settings.schedule, len(clouds), name="strl", inputs=(clouds, sizes), seed=seed
     )
-    return task.encoder, history
+    return cast(Backbone, task.online[0]), history

@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs, PartialState
+from accelerate.utils import parse_flag_from_env
 from torch import Generator, Tensor, nn
 
 from pcl_kit.cache import fingerprint
@@ -112,7 +113,7 @@ def _optimizer(task: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
 
 
 def device() -> torch.device:
-    return PartialState().device
+    return PartialState(cpu=parse_flag_from_env("ACCELERATE_USE_CPU")).device
 
 
 def seeded_generator(*seeds: int) -> Generator:

@@ -4,13 +4,11 @@ import pytest
 import torch
 
 from pcl_kit import metrics
-from pcl_kit.clustering.features import encode
-from pcl_kit.clustering.heads import HeadTraining, train_heads
-from pcl_kit.clustering.joint import JointTraining, train_jointly
+from pcl_kit.cache import cache_dir
+from pcl_kit.clustering.heads import train_heads
+from pcl_kit.clustering.joint import train_jointly
 from pcl_kit.clustering.published import PublishedRun
 from pcl_kit.errors import InputError
-from pcl_kit.finetuning.classification import train_classifier
-from pcl_kit.pretraining.crosspoint import CrossPoint
 from pcl_kit.training import loop
 from pcl_kit.training.profiles import FULL
 
@@ -22,29 +20,6 @@ def test_three_stages_find_three_easy_classes(three_classes, clouds, tiny):
     assert run.stage2.losses[run.stage2.best] == run.stage2.losses.min()
     assert torch.equal(run.stage1[0].lift.weight, before)
     assert not torch.equal(run.stage3[0].encoder[0].lift.weight, before)
-
-
-@pytest.mark.parametrize("stage", [CrossPoint, HeadTraining, JointTraining])
-def test_a_killed_stage_resumes_to_the_same_weights(stage, clouds, tiny, monkeypatch, tmp_path):
-    heads = replace(tiny.heads, schedule=loop.Schedule(3, 16, 3e-3), pool=60)  # dies within a pool
-    profile = replace(tiny, heads=heads)
-    expected = PublishedRun(clouds, 3, profile).stage3[0].state_dict()
-    monkeypatch.setenv("PCL_KIT_CACHE", str(tmp_path))
-    forward, steps = stage.forward, []
-
-    def dies_once(self, step, generator):
-        steps.append(step)
-        monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0 if len(steps) < 7 else 30)
-        if len(steps) == 7:
-            raise KeyboardInterrupt
-        return forward(self, step, generator)
-
-    monkeypatch.setattr(stage, "forward", dies_once)
-    with pytest.raises(KeyboardInterrupt):
-        PublishedRun(clouds, 3, profile).labels  # noqa: B018
-    resumed = PublishedRun(clouds, 3, profile).stage3[0].state_dict()
-    assert steps[:9] == [0, 1, 2, 3, 4, 5, 6, 6, 7]
-    assert all(torch.equal(resumed[name], expected[name]) for name in expected)
 
 
 def test_fewer_shapes_than_a_batch_or_a_neighbourhood(clouds, tiny):
@@ -74,7 +49,21 @@ def test_the_full_profile_builds_the_papers_sizes_and_steps(clouds):
     assert history.losses.isfinite().all()
 
 
-def test_the_supervised_reference_generalises(three_classes, clouds, tiny):
-    labels = torch.tensor(three_classes.labels)
-    network, _ = train_classifier(clouds[:45], labels[:45], tiny)
-    assert (encode(network, clouds[45:], 64).argmax(1) == labels[45:]).float().mean() > 0.9
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"overlap": False},
+        {"temperature": 0.2},
+        {"branches": ("strong", "weak")},
+        {"frozen": False, "schedule": loop.Schedule(2, 16, 3e-3)},
+    ],
+    ids=lambda change: next(iter(change)),
+)
+def test_a_variant_changes_stage_2_and_shares_stage_1(change, clouds, tiny):
+    heads = replace(tiny.heads, schedule=change.get("schedule", loop.Schedule(5, 16, 3e-3)))
+    run = PublishedRun(clouds, 3, replace(tiny, heads=heads))
+    varied = run.varied(heads=change)
+    assert not torch.equal(run.stage2.history.losses, varied.stage2.history.losses)
+    assert len(list(cache_dir().glob("runs/crosspoint-*"))) == 1
+    same = torch.equal(varied.encoder[0].lift.weight, run.stage1[0].lift.weight)
+    assert same == change.get("frozen", True)

@@ -1,0 +1,71 @@
+"""How a fit grows with the collection, and what feeding a step costs.
+
+`python -m benchmarks.scaling fit N` and `python -m benchmarks.scaling feeding`
+"""
+
+import argparse
+import os
+import resource
+import tempfile
+from functools import partial
+
+import torch
+
+from benchmarks.measure import race, seconds
+from pcl_kit import PointCluster
+from pcl_kit.data.builtin import builtin_shapes
+from pcl_kit.data.images import RenderedImages, jitter_images
+from pcl_kit.data.prepare import prepare
+from pcl_kit.pretraining.crosspoint import CrossPoint
+from pcl_kit.training.loop import device, draw, seeded_generator
+from pcl_kit.training.profiles import LAPTOP
+
+
+def fit(n_shapes: int) -> None:
+    """The default recipe without DINOv2, whose cost per shape is fixed."""
+    clouds = builtin_shapes(round(n_shapes / 15), 1024).clouds
+    model = PointCluster(pretrained=False).fit(clouds[:50])  # loads the kernels
+    fitting = seconds(partial(model.fit, clouds))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    predicting = seconds(partial(model.predict, clouds[:1000]))
+    rate = len(clouds[:1000]) / predicting
+    print(
+        f"{len(clouds)} shapes: fit {fitting:.1f} s, peak {peak:.1f} GB, predict {rate:.0f}/s"
+    )
+
+
+def feeding() -> None:
+    sizes, settings, generator = LAPTOP.encoder, LAPTOP.pretraining, seeded_generator(0)
+    clouds = prepare(builtin_shapes(20, 1024).clouds, 1024, "z").points.to(device())
+    images = RenderedImages(clouds, settings.image_size, settings.images_per_shape)
+    task, batch = CrossPoint(clouds, images, sizes, settings).to(device()), settings.schedule.batch
+    rendering = seconds(lambda: images.bank) / len(clouds) * batch / settings.schedule.epochs
+
+    def feed() -> None:
+        rows = draw(len(clouds), batch, generator)
+        sizes.strong(clouds[rows.repeat(2)], sizes.points, generator)
+        jitter_images(images.pick(rows, generator), generator)
+
+    def step() -> None:
+        task(0, generator).sum().backward()
+
+    step()
+    fed, whole = race(feed, step, repeats=25)
+    share = (fed + rendering) / (whole + rendering)
+    print(f"{torch.get_num_threads()} threads: a CrossPoint step takes {1000 * whole:.0f} ms")
+    print(
+        f"augmentation {1000 * fed:.1f} ms, rendering {1000 * rendering:.1f} ms: {share:.0%}"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", choices=["fit", "feeding"])
+    parser.add_argument("shapes", type=int, nargs="?", default=4350)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as os.environ["PCL_KIT_CACHE"]:
+        fit(arguments.shapes) if arguments.what == "fit" else feeding()
+
+
+if __name__ == "__main__":
+    main()

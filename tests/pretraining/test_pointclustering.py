@@ -1,0 +1,94 @@
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+
+from pcl_kit import metrics
+from pcl_kit.clustering.published import PublishedRun
+from pcl_kit.data.frames import random_frames
+from pcl_kit.errors import InputError
+from pcl_kit.models import BACKBONES
+from pcl_kit.pretraining import instances
+from pcl_kit.pretraining.instances import dbscan, frame_bank, pseudo_instances
+from pcl_kit.pretraining.pointclustering import (
+    invariance_losses,
+    pool_instances,
+    pretrain_on_scenes,
+)
+
+
+def test_losses_equal_the_talks_sums():
+    torch.manual_seed(0)
+    f, u = F.normalize(torch.randn(2, 9, 4), dim=2), F.normalize(torch.randn(2, 4, 4), dim=2)
+    y = torch.randint(3, (2, 9))
+    u[:, 3], y[:, 0] = 0, -1  # an absent prototype, and a noise point
+
+    def loss(a, b):
+        odds = [[math.exp(f[a, i] @ u[b, j] / 0.3) for j in range(3)] for i in range(9)]
+        return np.mean([-math.log(odds[i][y[b, i]] / sum(odds[i])) for i in range(1, 9)])
+
+    inner, cross = loss(0, 0) + loss(1, 1), loss(0, 1) + loss(1, 0)
+    assert invariance_losses(f, u, y, 0.3).tolist() == pytest.approx([inner, cross], rel=1e-5)
+    assert invariance_losses(f, u, y, 0.3, False).tolist() == pytest.approx([inner, 0], rel=1e-5)
+    assert invariance_losses(f, u, y * 0 - 1, 0.3).tolist() == [0, 0]
+
+
+def test_pooling_is_each_instances_mean_direction():
+    features, owner = torch.randn(6, 3), torch.tensor([2, 0, -1, 2, 0, 2])
+    pooled = pool_instances(features, owner)
+    assert pooled.any(1).nonzero().flatten().tolist() == [0, 2]
+    assert torch.allclose(pooled[2], F.normalize(features[[0, 3, 5]].mean(0), dim=0), atol=1e-6)
+
+
+def test_setting_planes_apart_finds_the_true_objects(rooms):
+    frames = list(random_frames(rooms, 2))
+
+    def ari(find):
+        pairs = ((f.scene.instance[f.rows], find(f.xyz, 0.1)) for f in frames)
+        return np.mean([metrics.scores(*pair)["ARI"] for pair in pairs])
+
+    assert ari(pseudo_instances) > 0.7 > 0.4 > ari(dbscan)
+    assert pseudo_instances(np.ones((3, 3)), 0.1).tolist() == [-1] * 3
+
+
+def test_instances_are_computed_once(rooms, tiny, monkeypatch):
+    first = frame_bank(rooms, tiny.scenes)
+    monkeypatch.setattr(instances, "pseudo_instances", None)
+    assert torch.equal(frame_bank(rooms, replace(tiny.scenes, clusters=3)).clouds, first.clouds)
+    with pytest.raises(TypeError):
+        frame_bank(rooms, replace(tiny.scenes, radius=0.2))
+
+
+@pytest.mark.parametrize(
+    ("changes", "active"),
+    [
+        ({}, [1, 1, 1, 1]),
+        ({"cross_view": False}, [1, 0, 1, 0]),
+        ({"instance_level": False}, [1, 1, 0, 0]),
+        ({"point_level": False, "whole_frames": True}, [0, 0, 1, 1]),
+    ],
+)
+def test_terms_switch_off(changes, active, rooms, tiny):
+    settings = replace(tiny.scenes, schedule=tiny.scenes.schedule.shortened(0.4), **changes)
+    bank, backbone = frame_bank(rooms, settings), tiny.backbone("pointnet2")
+    _, history = pretrain_on_scenes(backbone, bank, settings)
+    assert (history.losses > 0).any(0).tolist() == active
+    with pytest.raises(InputError, match="both off"):
+        pretrain_on_scenes(
+            backbone, bank, replace(settings, point_level=False, instance_level=False)
+        )
+
+
+@pytest.mark.parametrize("name", BACKBONES)
+def test_every_backbone_learns_and_feeds_stage_2(name, rooms, clouds, tiny):
+    settings = replace(tiny.scenes, schedule=tiny.scenes.schedule.shortened(2))
+    trained, history = pretrain_on_scenes(
+        tiny.backbone(name), frame_bank(rooms, settings), settings
+    )
+    assert history.losses[-4:, :2].mean() < 0.8 * history.losses[0, :2].mean()
+    run = PublishedRun(clouds, 3, tiny, backbone=trained)
+    assert run.raw_features.plain.shape == (60, trained.width)
+    assert len(run.stage2.labels.unique()) == 3

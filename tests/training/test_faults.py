@@ -1,0 +1,130 @@
+"""Runs that are killed, run out of disk, share a cache, or change."""
+
+import errno
+import shutil
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from multiprocessing import get_context
+from pathlib import Path
+
+import pytest
+import torch
+
+from pcl_kit.cache import cache_dir
+from pcl_kit.clustering.heads import HeadTraining
+from pcl_kit.clustering.joint import JointTraining
+from pcl_kit.clustering.published import PublishedRun
+from pcl_kit.data.augment import WEAK
+from pcl_kit.finetuning.training import Examples, FineTuning, fine_tune
+from pcl_kit.pretraining.crosspoint import CrossPoint
+from pcl_kit.pretraining.instances import frame_bank
+from pcl_kit.pretraining.point_mae import PointMAE, pretrain_point_mae
+from pcl_kit.pretraining.pointclustering import PointClustering, pretrain_on_scenes
+from pcl_kit.pretraining.strl import STRL, pretrain_strl
+from pcl_kit.training import loop
+from pcl_kit.training.profiles import FULL
+
+STEPS = loop.Schedule(0, 4, 3e-3, min_steps=5)
+
+
+def brief(profile, schedule=STEPS):
+    stages = ("pretraining", "heads", "joint", "scenes")
+    return replace(profile, **{s: replace(getattr(profile, s), schedule=schedule) for s in stages})
+
+
+def trained(stage, clouds, rooms, profile):
+    if stage is STRL:
+        return pretrain_strl(clouds, profile.encoder, profile.pretraining)
+    if stage is PointMAE:
+        return pretrain_point_mae(profile.backbone("point_vit"), clouds, 64, profile.joint.schedule)
+    if stage is PointClustering:
+        bank = frame_bank(rooms, profile.scenes)
+        return pretrain_on_scenes(profile.backbone("sr_unet"), bank, profile.scenes)
+    if stage is FineTuning:
+        examples = Examples(clouds, (clouds[..., 2] > 0).long(), 2, 64, WEAK)
+        return fine_tune(profile.backbone("pointnet2"), examples, profile.joint.schedule)
+    return PublishedRun(clouds, 3, profile).stage3
+
+
+def same(first, second):
+    return all(map(torch.equal, first.state_dict().values(), second.state_dict().values()))
+
+
+@pytest.mark.parametrize(
+    "stage", [CrossPoint, HeadTraining, JointTraining, STRL, PointMAE, PointClustering, FineTuning]
+)
+def test_a_killed_stage_resumes_to_the_same_weights(stage, clouds, rooms, tiny, monkeypatch):
+    expected, _ = trained(stage, clouds, rooms, brief(tiny))
+    shutil.rmtree(cache_dir())
+    forward, steps = stage.forward, []
+
+    def dies_once(self, step, generator):
+        steps.append(step)
+        if len(steps) == 4:  # within an E-step's pool, and within an epoch of frames
+            raise KeyboardInterrupt
+        return forward(self, step, generator)
+
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(stage, "forward", dies_once)
+    with pytest.raises(KeyboardInterrupt):
+        trained(stage, clouds, rooms, brief(tiny))
+    assert same(trained(stage, clouds, rooms, brief(tiny))[0], expected)
+    assert steps == [0, 1, 2, 3, 3, 4]
+
+
+@pytest.mark.parametrize("stage", [STRL, PointMAE, PointClustering, FineTuning])
+def test_the_full_profile_takes_steps(stage, clouds, rooms):
+    profile = brief(FULL, loop.Schedule(0, 2, 1e-4, min_steps=2))
+    scenes = replace(profile.scenes, points=256, frames=1)
+    profile = replace(profile, encoder=replace(FULL.encoder, points=64), scenes=scenes)
+    assert trained(stage, clouds, rooms, profile)[1].losses.isfinite().all(1).sum() == 2
+
+
+@pytest.mark.parametrize("failing_write", range(4))
+def test_a_full_disk_is_an_error_and_leaves_nothing_wrong(failing_write, clouds, tiny, monkeypatch):
+    expected = PublishedRun(clouds, 3, brief(tiny)).stage3[0]
+    shutil.rmtree(cache_dir())
+    write, writes = Path.write_bytes, []
+
+    def fills_up(path, data):
+        writes.append(path)
+        if len(writes) == failing_write + 1:
+            write(path, data[: len(data) // 2])
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return write(path, data)
+
+    monkeypatch.setattr(Path, "write_bytes", fills_up)
+    with pytest.raises(OSError, match="No space left.*runs"):
+        PublishedRun(clouds, 3, brief(tiny)).labels  # noqa: B018
+    assert len(list(cache_dir().glob("runs/*"))) == failing_write
+    assert same(PublishedRun(clouds, 3, brief(tiny)).stage3[0], expected)
+
+
+def test_truncated_entries_are_recomputed(clouds, tiny):
+    expected = PublishedRun(clouds, 3, brief(tiny)).stage3[0]
+    for path in cache_dir().glob("runs/*"):
+        path.write_bytes(path.read_bytes()[:-100])
+    assert same(PublishedRun(clouds, 3, brief(tiny)).stage3[0], expected)
+
+
+def test_changed_data_or_settings_never_reuse_a_result(clouds, tiny):
+    run, moved = PublishedRun(clouds, 3, brief(tiny)), clouds.clone()
+    moved[:, 0] = 0
+    others = [
+        replace(run, clouds=moved),
+        replace(run, seed=1),
+        run.varied(encoder={"k": 5}),
+        run.varied(encoder={"weak": replace(WEAK, crop=0.3)}),
+        run.varied(pretraining={"temperature": 0.3}),
+        run.varied(heads={"whitening": 0.1}),
+        run.varied(joint={"confidence": 0.1}),
+    ]
+    assert not any(same(run.stage3[0], other.stage3[0]) for other in others)
+
+
+def test_two_runs_share_one_cache(clouds, tiny):
+    run = PublishedRun(clouds, 3, brief(tiny))
+    with ProcessPoolExecutor(2, get_context("spawn"), torch.set_num_threads, (1,)) as pool:
+        first, second = pool.map(getattr, [run, run], ["labels"] * 2)
+    assert torch.equal(first, second) and torch.equal(first, run.labels)
+    assert len(list(cache_dir().glob("runs/*"))) == 4
