@@ -1,19 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# So that the notebooks compute everything with the present code.
+NEW_CACHE := export PCL_KIT_CACHE="$$(mktemp -d)" PCL_KIT_QUIET=1 && trap 'rm -rf "$$PCL_KIT_CACHE"' EXIT
 
 .PHONY: run test gpu lab notebooks
 
 run: .venv/installed
 	$(BIN)/pcl-kit reproduce --out runs/quick --overwrite
 
-# A new cache, so that the notebooks compute everything with the code under test.
 test: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -q
-	cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && PCL_KIT_CACHE=$$cache PCL_KIT_QUIET=1 \
-		$(BIN)/pytest -q --nbval-lax --nbval-current-env notebooks
+	$(NEW_CACHE) && $(BIN)/python tests/course/with_solutions.py "$$PCL_KIT_CACHE" && \
+		$(BIN)/pytest -q --nbval-lax --nbval-current-env "$$PCL_KIT_CACHE"/*.ipynb
 
 # On a machine with CUDA: the GPU tests, then the benchmark against the textbook DGCNN.
 gpu: .venv/installed
@@ -25,9 +26,9 @@ lab: .venv/installed
 
 # Refresh the outputs stored in notebooks/.
 notebooks: .venv/installed
-	cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && PCL_KIT_CACHE=$$cache PCL_KIT_QUIET=1 \
-		$(BIN)/jupyter nbconvert --to notebook --execute --inplace \
-		--ExecutePreprocessor.record_timing=False notebooks/*.ipynb
+	$(NEW_CACHE) && PATH="$(CURDIR)/$(BIN):$$PATH" jupyter nbconvert notebooks/*.ipynb \
+		--to notebook --execute --inplace --ExecutePreprocessor.record_timing=False \
+		--ExecutePreprocessor.store_widget_state=False
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -1,6 +1,6 @@
 """Time reading a folder of ModelNet-sized OFF meshes: first run, second run and plain trimesh.
 
-Usage: python benchmarks/reading.py [--meshes 1000] [--baseline-meshes 100]
+Usage: python -m benchmarks.reading [--meshes 1000] [--baseline-meshes 100]
 """
 
 import argparse

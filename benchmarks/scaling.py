@@ -29,9 +29,7 @@ def fit(n_shapes: int) -> None:
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     predicting = seconds(partial(model.predict, clouds[:1000]))
     rate = len(clouds[:1000]) / predicting
-    print(
-        f"{len(clouds)} shapes: fit {fitting:.1f} s, peak {peak:.1f} GB, predict {rate:.0f}/s"
-    )
+    print(f"{len(clouds)} shapes: fit {fitting:.1f} s, peak {peak:.1f} GB, predict {rate:.0f}/s")
 
 
 def feeding() -> None:
@@ -53,9 +51,7 @@ def feeding() -> None:
     fed, whole = race(feed, step, repeats=25)
     share = (fed + rendering) / (whole + rendering)
     print(f"{torch.get_num_threads()} threads: a CrossPoint step takes {1000 * whole:.0f} ms")
-    print(
-        f"augmentation {1000 * fed:.1f} ms, rendering {1000 * rendering:.1f} ms: {share:.0%}"
-    )
+    print(f"augmentation {1000 * fed:.1f} ms, rendering {1000 * rendering:.1f} ms: {share:.0%}")
 
 
 def main() -> None:

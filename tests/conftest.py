@@ -43,7 +43,9 @@ def tiny():
         cloud_points=128,
         encoder=Encoder(points=64, k=6, widths=(32,), lift=32),
         pretraining=replace(QUICK.pretraining, schedule=Schedule(4, 16, 3e-3), images_per_shape=1),
-        heads=replace(QUICK.heads, schedule=Schedule(60, 16, 3e-3), width=4, hidden=(16,)),
+        heads=replace(
+            QUICK.heads, schedule=Schedule(60, 16, 3e-3), width=4, hidden=(16,), copies=2
+        ),
         joint=replace(QUICK.joint, schedule=Schedule(3, 16, 1e-3)),
         supervised=Schedule(15, 16, 1e-2),
         view_size=28,

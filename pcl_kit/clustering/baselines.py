@@ -10,7 +10,6 @@ from sklearn.cluster import AgglomerativeClustering, KMeans, SpectralClustering
 from torch import Tensor
 
 from pcl_kit.cache import fingerprint
-from pcl_kit.clustering.features import encode
 from pcl_kit.data.pose import soft_grid
 from pcl_kit.data.readers.arrays import read_npz
 from pcl_kit.data.readers.limits import blaming
@@ -18,6 +17,7 @@ from pcl_kit.errors import InputError
 from pcl_kit.pretraining.point_mae import pretrain_point_mae
 from pcl_kit.pretraining.strl import pretrain_strl
 from pcl_kit.training.checkpoints import cached
+from pcl_kit.training.inference import encode
 from pcl_kit.training.loop import device, seeded
 from pcl_kit.training.profiles import Profile
 

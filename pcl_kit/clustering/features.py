@@ -7,14 +7,13 @@ import torch
 from torch import Generator, Tensor, nn
 
 from pcl_kit.cache import fingerprint
-from pcl_kit.data.augment import Augmentation, unaugmented
+from pcl_kit.data.augment import Augmentation
 from pcl_kit.models import Backbone
 from pcl_kit.training.checkpoints import cached, weights_of
-from pcl_kit.training.loop import device, in_batches, seeded_generator
+from pcl_kit.training.inference import encode, in_batches
+from pcl_kit.training.loop import device, seeded_generator
 from pcl_kit.training.processes import shared
 from pcl_kit.training.settings import Encoder
-
-_SUBSETS = 4
 
 
 @dataclass(frozen=True)
@@ -65,19 +64,6 @@ class LiveBranches(nn.Module):
 
     def everything(self) -> Tensor:
         return encode(self.encoder, self.clouds, self.sizes.points).to(device())
-
-
-def encode(network: nn.Module, clouds: Tensor, n_points: int) -> Tensor:
-    """The network's output for unaugmented clouds: (N, n, 3) -> (N, D).
-
-    If it takes fewer points than a cloud has, its mean over a few disjoint subsets.
-    """
-    network.eval()
-    subsets = clouds.split(n_points, dim=1)[: min(_SUBSETS, max(1, clouds.shape[1] // n_points))]
-    outputs = [
-        in_batches(lambda b: network(unaugmented(b, n_points)), subset) for subset in subsets
-    ]
-    return torch.stack(outputs).mean(0)
 
 
 def feature_bank(

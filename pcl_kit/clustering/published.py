@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from pcl_kit.clustering.features import FeatureBank, LiveBranches, encode, feature_bank
+from pcl_kit.clustering.features import FeatureBank, LiveBranches, feature_bank
 from pcl_kit.clustering.heads import TrainedHeads, train_heads
 from pcl_kit.clustering.joint import train_jointly
 from pcl_kit.clustering.reliable import reliable_labels
@@ -19,6 +19,7 @@ from pcl_kit.models import Backbone
 from pcl_kit.models.heads import ClusterNetwork
 from pcl_kit.models.whitening import Whitening
 from pcl_kit.pretraining.crosspoint import pretrain
+from pcl_kit.training.inference import encode
 from pcl_kit.training.loop import History, device
 from pcl_kit.training.profiles import Profile
 

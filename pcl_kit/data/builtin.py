@@ -7,9 +7,10 @@ from pcl_kit.data.shapes import Shapes
 from pcl_kit.data.solids import area, scatter
 
 _NOISE = 0.004  # of a shape's size
+_HOLE = 0.3  # the largest share of a surface that is missing, as if hidden from a scanner
 
 
-def builtin_shapes(smallest: int = 60, n_points: int = 512, seed: int = 0) -> Shapes:
+def builtin_shapes(smallest: int = 80, n_points: int = 512, seed: int = 0) -> Shapes:
     """Ten classes of `2 * smallest` down to `smallest` shapes, z up, turned and shuffled."""
     rng = np.random.default_rng(seed)
     sizes = np.linspace(2 * smallest, smallest, len(FAMILIES)).round().astype(int)
@@ -26,14 +27,16 @@ def builtin_shapes(smallest: int = 60, n_points: int = 512, seed: int = 0) -> Sh
 
 
 def _scan(parts: Parts, n_points: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Points (n, 3) spread over the parts by area, with a little noise, and their parts (n,)."""
+    """Points (n, 3) spread over the parts by area, with a hole and noise, and their parts (n,)."""
     solids = {label: np.concatenate(part) for label, part in enumerate(parts) if part}
     areas = np.array([area(triangles) for triangles in solids.values()])
-    counts = rng.multinomial(n_points, areas / areas.sum())
+    hidden = round(n_points / (1 - rng.uniform(0, _HOLE))) - n_points
+    counts = rng.multinomial(n_points + hidden, areas / areas.sum())
     points = np.concatenate(list(map(scatter, solids.values(), counts)))
     points += rng.normal(0, _NOISE * np.ptp(points, axis=0).max(), points.shape)
     turned = (points[:, 0] + 1j * points[:, 1]) * np.exp(2j * np.pi * rng.random())
     points[:, 0], points[:, 1] = turned.real, turned.imag
     points *= 10 ** rng.uniform(-1, 1)  # any unit, as in a collection of CAD models
-    order = rng.permutation(n_points)
+    points[:, 2] *= 1.2 ** rng.uniform(-1, 1)
+    order = rng.permutation(np.linalg.norm(points - rng.choice(points), axis=1).argsort()[hidden:])
     return points[order].astype(np.float32), np.repeat(list(solids), counts)[order]

@@ -82,7 +82,7 @@ def aeroplane(rng: Generator) -> Parts:
 
 def car(rng: Generator) -> Parts:
     w, d, h, roof, r = rng.uniform([0.8, 1.8, 0.25, 0.2, 0.15], [1.0, 2.5, 0.45, 0.4, 0.24])
-    cabin = box((0.85 * w, rng.uniform(0.35, 0.7) * d, roof), (0, rng.uniform(-0.2, 0.3), r + h))
+    cabin = box((0.85 * w, rng.uniform(0.35, 0.7) * d, roof), (0, rng.uniform(0.2, 0.4), r + h))
     wheel = tube((w / 2 - 0.1, 0.32 * d, r), (w / 2 + 0.04, 0.32 * d, r), [r, r])
     return [[box((w, d, h), (0, 0, r))], [cabin], [mirrored(mirrored(wheel), 1)]]
 

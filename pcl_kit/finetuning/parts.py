@@ -12,7 +12,7 @@ from pcl_kit.data.shapes import Shapes
 from pcl_kit.errors import InputError
 from pcl_kit.finetuning.classification import held_out
 from pcl_kit.finetuning.training import Examples, some_of_each
-from pcl_kit.training.loop import in_batches
+from pcl_kit.training.inference import in_batches
 from pcl_kit.training.profiles import Profile
 
 

@@ -17,7 +17,7 @@ from pcl_kit.data.scenes import Scene
 from pcl_kit.errors import InputError
 from pcl_kit.finetuning.training import Examples, some_of_each
 from pcl_kit.models import Backbone
-from pcl_kit.training.loop import in_batches
+from pcl_kit.training.inference import in_batches
 from pcl_kit.training.profiles import Profile
 
 _CORE = 0.8 * RADIUS  # beyond it, a frame's points lack context

@@ -92,7 +92,7 @@ def fine_tune(
     if not (examples.labels >= 0).any():
         raise InputError("the training data have no labels")
     if probe:
-        schedule = replace(schedule, learning_rate=_PROBE_RATE, weight_decay=0)
+        schedule = replace(schedule.shortened(0.5), learning_rate=_PROBE_RATE, weight_decay=0)
     with seeded(seed):
         per_point = examples.labels.ndim == 2
         network = Predictor(copy.deepcopy(backbone), examples.n_classes, per_point, probe)
@@ -115,7 +115,7 @@ def evaluate(
 
     key = fingerprint(weights_of(backbone), backbone.sizes, task.identity, share, seed, probe)
     stored = cached("scores", key, compute)
-    return {name.split(" ", 1)[-1]: float(stored[name]) for name in sorted(stored)}
+    return {name[2:]: float(stored[name]) for name in sorted(stored) if name != "seconds"}
 
 
 def some_of_each(labels: np.ndarray, share: float, seed: int) -> np.ndarray:

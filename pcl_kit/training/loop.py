@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -132,9 +132,3 @@ def seeded(seed: int) -> Iterator[None]:
 def draw(n: int, size: int, generator: Generator) -> Tensor:
     """min(size, n) distinct positions below n."""
     return torch.randperm(n, generator=generator, device=generator.device)[:size]
-
-
-@torch.no_grad()
-def in_batches(function: Callable[[Tensor], Tensor], rows: Tensor, size: int = 128) -> Tensor:
-    """Apply `function` on the device to a few rows at a time; the result is on the CPU."""
-    return torch.cat([function(batch.to(device())).cpu() for batch in rows.split(size)])

@@ -84,13 +84,13 @@ LAPTOP = Profile(
         },
         "dgcnn": {"k": 10, "widths": (32, 32, 64), "lift": 128},
     },
-    scenes=SceneTraining(Schedule(20, 8, 4e-3, 0.01, "adamw", 200), points=1024, frames=16),
+    scenes=SceneTraining(Schedule(12, 8, 4e-3, 0.01, "adamw", 200), points=1024, frames=16),
     downstream=Downstream(
         shape_points=256,
         part_points=512,
         classification=Schedule(3, 32, 3e-3, 0.05, "adamw", 400),
         parts=Schedule(3, 16, 3e-3, 0.05, "adamw", 200),
-        rooms=Schedule(8, 8, 3e-3, 0.05, "adamw", 300),
+        rooms=Schedule(10, 8, 3e-3, 0.05, "adamw", 450),
     ),
     retraining=1 / 3,
 )
@@ -100,7 +100,10 @@ QUICK = replace(
     name="quick",
     cloud_points=512,
     encoder=Encoder(points=128, k=8, widths=(32, 32), lift=128),
-    scenes=SceneTraining(Schedule(16, 8, 4e-3, 0.01, "adamw"), points=512, frames=6),
+    heads=replace(
+        LAPTOP.heads, schedule=Schedule(30, 64, 3e-3, min_steps=1500), width=32, copies=8
+    ),
+    scenes=SceneTraining(Schedule(24, 8, 4e-3, 0.01, "adamw"), points=512, frames=6),
     downstream=Downstream(
         shape_points=128,
         part_points=256,
@@ -109,6 +112,7 @@ QUICK = replace(
         rooms=Schedule(0, 8, 5e-3, 0.05, "adamw", 80),
         backbones=("pointnet2",),
     ),
+    retraining=0.2,
     downloads=False,
 )
 

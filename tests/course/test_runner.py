@@ -45,7 +45,7 @@ def test_reproduce_writes_results_and_keeps_them_from_other_settings(tmp_path):
     settings = {"data": "", "profile": "quick"}
     ((notebook, _),) = runner.reproduce(["01"], settings, tmp_path)
     assert notebook == tmp_path / "notebooks" / "01_data_balancing.ipynb"
-    assert "Shapes,600,4350,14890" in (tmp_path / "tables" / "table1.csv").read_text()
+    assert "Shapes,800,4350,14890" in (tmp_path / "tables" / "table1.csv").read_text()
     assert (tmp_path / "figures" / "class_sizes.png").stat().st_size > 1000
     runner.reproduce(["01"], settings, tmp_path)
     with pytest.raises(InputError, match="--overwrite"):
