@@ -27,7 +27,7 @@ Case = Callable[[int], dict[str, float]]
 
 def fit(shapes: Shapes, seed: int, **settings: Any) -> dict[str, float]:
     start = time.perf_counter()
-    model = PointCluster(**{"n_clusters": len(shapes.classes), "random_state": seed} | settings)
+    model = PointCluster(len(shapes.classes), random_state=seed).set_params(**settings)
     labels, found = shapes.true_labels(), model.fit_predict(shapes.clouds)
     right = metrics.match_clusters(labels, found) == labels
     return metrics.scores(labels, found) | {

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from pcl_kit.models import DGCNN
+from pcl_kit.models import DGCNN, EdgeConv
 
 
 class TextbookDGCNN(nn.Module):
@@ -19,6 +19,7 @@ class TextbookDGCNN(nn.Module):
     def forward(self, clouds: Tensor) -> Tensor:
         x, levels = clouds.mT, []
         for layer in self.weights.layers:
+            assert isinstance(layer, EdgeConv)
             edges = _edges(x, min(layer.k, x.shape[2]))
             edges = F.conv2d(edges, layer.linear.weight[..., None, None])
             x = self._activate(edges, layer.norm).max(dim=3).values

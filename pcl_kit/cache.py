@@ -35,7 +35,7 @@ def fingerprint(*parts: Any) -> str:
         if isinstance(part, Path):
             return str(part)
         array = np.ascontiguousarray(np.asarray(part))
-        return [array.dtype.str, array.shape, hashlib.sha256(array.view(np.uint8)).hexdigest()]
+        return [array.dtype.str, array.shape, hashlib.sha256(array.view(np.uint8).data).hexdigest()]
 
     text = json.dumps([CACHE_VERSION, *parts], default=plain, sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:24]

@@ -42,11 +42,11 @@ def tiny():
         QUICK,
         cloud_points=128,
         encoder=Encoder(points=64, k=6, widths=(32,), lift=32),
-        pretraining=replace(QUICK.pretraining, schedule=Schedule(4, 16, 3e-3), images_per_shape=1),
+        pretraining=replace(QUICK.pretraining, schedule=Schedule(12, 16, 5e-3), images_per_shape=1),
         heads=replace(
-            QUICK.heads, schedule=Schedule(60, 16, 3e-3), width=4, hidden=(16,), copies=2
+            QUICK.heads, schedule=Schedule(60, 16, 1e-2), width=4, hidden=(16,), copies=4
         ),
-        joint=replace(QUICK.joint, schedule=Schedule(3, 16, 1e-3)),
+        joint=replace(QUICK.joint, schedule=Schedule(3, 16, 2e-4)),
         supervised=Schedule(15, 16, 1e-2),
         view_size=28,
         scenes=replace(QUICK.scenes, schedule=Schedule(5, 4, 4e-3), points=128, frames=2),

@@ -26,9 +26,8 @@ class FeatureBank:
     seconds: float = 0.0
 
     def through(self, function: Callable[[Tensor], Tensor]) -> "FeatureBank":
-        return FeatureBank(
-            *map(function, (self.plain, self.weak, self.strong)), seconds=self.seconds
-        )
+        plain, weak, strong = map(function, (self.plain, self.weak, self.strong))
+        return FeatureBank(plain, weak, strong, self.seconds)
 
 
 class StoredBranches(nn.Module):

@@ -9,7 +9,6 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from pcl_kit.course import manifest
 from pcl_kit.errors import InputError
 
 _PACKAGE = Path(__file__).parents[1]
@@ -120,6 +119,8 @@ def execute(planned: Mapping[Path, dict[str, object]], out: Path) -> Iterator[tu
     """Run each notebook into `out`/notebooks, and yield the result with its seconds."""
     import papermill
     from traitlets.config import Config
+
+    from pcl_kit.course import manifest
 
     os.environ["PCL_KIT_QUIET"] = "1"  # keeps progress bars out of the stored outputs
     (out / "notebooks").mkdir(parents=True, exist_ok=True)

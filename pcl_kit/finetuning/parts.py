@@ -39,7 +39,8 @@ class PartSegmentation:
         parts = np.stack([p[order] for p, order in zip(shapes.parts, orders, strict=True)])
         self.clouds = posed_in_order(torch.from_numpy(clouds), shapes.up)
 
-        self.labels, owners = np.full(parts.shape, -1, np.int16), []
+        self.labels = np.full(parts.shape, -1, np.int16)
+        owners: list[int] = []
         for kind in np.unique(self.kinds):
             where = (self.kinds == kind)[:, None] & (parts >= (convention == "partnet"))
             names, numbers = np.unique(parts[where], return_inverse=True)
@@ -61,7 +62,7 @@ class PartSegmentation:
 
     def score(self, network: nn.Module) -> dict[str, float]:
         by_kind: dict[int, list[np.ndarray]] = {}
-        for row in np.flatnonzero(self.test):
+        for row in np.flatnonzero(self.test).tolist():
             truth, own = self.labels[row, : self.lengths[row]], self.owners == self.kinds[row]
             counts = metrics.overlaps(truth, self.predict(network, row), len(own))
             by_kind.setdefault(self.kinds[row], []).append(counts[:, own])

@@ -70,6 +70,9 @@ class FineTuning(nn.Module):
         self.clouds, self.labels = examples.clouds.to(device()), examples.labels.to(device())
 
     def forward(self, step: int, generator: Generator) -> Tensor:
+        for norm in self.modules():
+            if isinstance(norm, nn.BatchNorm1d):  # or a short run is scored with stale statistics
+                norm.momentum = max(0.1, 1 / (step + 1))
         rows = draw(len(self.clouds), self.batch, generator)
         clouds, labels, augment = self.clouds[rows], self.labels[rows].long(), self.examples.augment
         if self.network.per_point:

@@ -42,13 +42,15 @@ class Dense(nn.Module):
         """What follows the product, for callers that have a cheaper way to it."""
         blocks = z.reshape(math.gcd(z[..., 0].numel(), 64), -1, z.shape[-1])
         affine, dtype = partial(batch_norm_affine, self.norm), self.norm.weight.dtype
-        return ops.normalise_and_activate(blocks.to(dtype), affine, self.training, 0.0).view_as(z)
+        return ops.normalise_and_activate(
+            blocks.to(dtype), affine, self.norm.training, 0.0
+        ).view_as(z)
 
     def pool(self, x: Tensor) -> Tensor:
         """The layer, then the max over each group: (..., k, C_in) -> (..., C_out)."""
         z = self.linear(x).flatten(0, -3).to(self.norm.weight.dtype)
         pooled = ops.normalise_and_pool(
-            z, partial(batch_norm_affine, self.norm), self.training, 0.0
+            z, partial(batch_norm_affine, self.norm), self.norm.training, 0.0
         )
         return pooled[:, : z.shape[2]].unflatten(0, x.shape[:-2])
 

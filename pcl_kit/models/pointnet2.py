@@ -69,6 +69,8 @@ class PointNet2(Backbone):
         levels = [(clouds, clouds)]
         for count, balls in zip(self.sizes["centres"], self.levels, strict=True):
             centres = spread_centres(levels[-1][0], count)
-            levels.append((centres, torch.cat([ball(*levels[-1], centres) for ball in balls], 2)))
+            levels.append(
+                (centres, torch.cat([ball(*levels[-1], centres) for ball in balls.children()], 2))
+            )
         summary = self.last.pool(self.top(torch.cat(levels[-1][::-1], dim=2)))
         return [*levels, (torch.zeros_like(clouds[:, :1]), summary[:, None])]

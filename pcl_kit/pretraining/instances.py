@@ -87,7 +87,10 @@ def frame_bank(scenes: Sequence[Scene], settings: SceneTraining) -> FrameBank:
         for frame in progress(random_frames(scenes, settings.frames), "instances"):
             clouds.append(frame.cloud(n))
             instances.append(np.resize(pseudo_instances(frame.xyz, settings.radius), n))
-        return {"clouds": torch.stack(clouds), "instances": torch.tensor(np.int8(instances))}
+        return {
+            "clouds": torch.stack(clouds),
+            "instances": torch.tensor(np.array(instances, np.int8)),
+        }
 
     key = fingerprint([scene.xyz for scene in scenes], n, settings.frames, settings.radius)
     bank = cached("frames", key, compute)

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -31,6 +31,7 @@ class Schedule:
     learning_rate: float
     weight_decay: float = 0.0
     optimizer: Literal["adam", "adamw", "sgd"] = "adam"
+    _: KW_ONLY
     cosine: bool = True  # a short warm-up, then cosine decay; otherwise a constant rate
     min_steps: int = 1  # for small collections
 
@@ -64,7 +65,7 @@ def train(
     starting weights it names the checkpoint, so a finished run is loaded, a killed one resumes
     to the same result, and a changed one starts afresh.
     """
-    parallel = DistributedDataParallelKwargs(broadcast_buffers=False, find_unused_parameters=True)
+    parallel = DistributedDataParallelKwargs(find_unused_parameters=True)
     accelerator, steps = Accelerator(kwargs_handlers=[parallel]), schedule.steps(n_shapes)
     setting = accelerator.mixed_precision, accelerator.num_processes
     key = fingerprint(inputs, checkpoints.weights_of(task), schedule, steps, seed, setting)

@@ -84,13 +84,15 @@ LAPTOP = Profile(
         },
         "dgcnn": {"k": 10, "widths": (32, 32, 64), "lift": 128},
     },
-    scenes=SceneTraining(Schedule(12, 8, 4e-3, 0.01, "adamw", 200), points=1024, frames=16),
+    scenes=SceneTraining(
+        Schedule(12, 8, 4e-3, 0.01, "adamw", min_steps=200), points=1024, frames=16
+    ),
     downstream=Downstream(
         shape_points=256,
         part_points=512,
-        classification=Schedule(3, 32, 3e-3, 0.05, "adamw", 400),
-        parts=Schedule(3, 16, 3e-3, 0.05, "adamw", 200),
-        rooms=Schedule(10, 8, 3e-3, 0.05, "adamw", 450),
+        classification=Schedule(3, 32, 3e-3, 0.05, "adamw", min_steps=400),
+        parts=Schedule(3, 16, 3e-3, 0.05, "adamw", min_steps=200),
+        rooms=Schedule(10, 8, 3e-3, 0.05, "adamw", min_steps=450),
     ),
     retraining=1 / 3,
 )
@@ -103,13 +105,15 @@ QUICK = replace(
     heads=replace(
         LAPTOP.heads, schedule=Schedule(30, 64, 3e-3, min_steps=1500), width=32, copies=8
     ),
+    backbones=LAPTOP.backbones
+    | {"pointnet2": LAPTOP.backbones["pointnet2"] | {"centres": (64, 16), "top": (64, 128)}},
     scenes=SceneTraining(Schedule(24, 8, 4e-3, 0.01, "adamw"), points=512, frames=6),
     downstream=Downstream(
         shape_points=128,
         part_points=256,
-        classification=Schedule(0, 32, 5e-3, 0.05, "adamw", 60),
-        parts=Schedule(0, 16, 5e-3, 0.05, "adamw", 80),
-        rooms=Schedule(0, 8, 5e-3, 0.05, "adamw", 80),
+        classification=Schedule(0, 32, 5e-3, 0.05, "adamw", min_steps=60),
+        parts=Schedule(0, 16, 5e-3, 0.05, "adamw", min_steps=80),
+        rooms=Schedule(0, 8, 5e-3, 0.05, "adamw", min_steps=80),
         backbones=("pointnet2",),
     ),
     retraining=0.2,

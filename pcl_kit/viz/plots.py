@@ -31,7 +31,7 @@ def feature_maps(
     figure, panels = _map_panels(list(features))
     for panel, values in zip(panels, features.values(), strict=True):
         rows, xy = flat_map(np.asarray(values))
-        panel.scatter(*xy.T, s=7, c=colours(np.asarray(labels)[rows]), linewidths=0)
+        panel.scatter(xy[:, 0], xy[:, 1], s=7, c=colours(np.asarray(labels)[rows]), linewidths=0)
     for label, name in enumerate(classes):
         panel.scatter([], [], color=colours(label), label=name.replace("$", r"\$"))
     figure.legend(loc="outside right center", frameon=False, fontsize=9)
@@ -43,7 +43,7 @@ def label_maps(features: ArrayLike, labels: Mapping[str, ArrayLike]) -> Figure:
     rows, xy = flat_map(np.asarray(features))
     figure, panels = _map_panels(list(labels))
     for panel, values in zip(panels, labels.values(), strict=True):
-        panel.scatter(*xy.T, s=7, c=colours(np.asarray(values)[rows]), linewidths=0)
+        panel.scatter(xy[:, 0], xy[:, 1], s=7, c=colours(np.asarray(values)[rows]), linewidths=0)
     return figure
 
 

@@ -50,5 +50,5 @@ def show_scenes(
 def view(clouds: Sequence[np.ndarray], labels: Sequence[np.ndarray]) -> Any:
     """The same as a rotatable k3d plot."""
     kept = [_cut_open(xyz, 6000) for xyz in clouds]
-    cut = ([a[rows] for a, rows in zip(arrays, kept, strict=True)] for arrays in (clouds, labels))
-    return shapes.view(*cut, point_size=0.03)
+    cut, tints = ([a[rows] for a, rows in zip(own, kept, strict=True)] for own in (clouds, labels))
+    return shapes.view(cut, tints, point_size=0.03)

@@ -60,9 +60,11 @@ def gallery(
     for column, cluster in enumerate(present):
         members = rng.permutation(np.flatnonzero(clusters == cluster))[:rows]
         pictures = thumbnails(clouds[members], clusters[members], size)
-        sheet[: len(members) * size, column * size : (column + 1) * size] = np.vstack(pictures)
+        sheet[: len(members) * size, column * size : (column + 1) * size] = pictures.reshape(
+            -1, size, 3
+        )
         for row in np.flatnonzero([] if wrong is None else np.asarray(wrong)[members]):
-            corner = column * size + 1, row * size + 1
+            corner = column * size + 1, int(row) * size + 1
             axes.add_patch(Rectangle(corner, size - 3, size - 3, fill=False, color="red", lw=1.5))
         title = f"cluster {cluster}" if titles is None else titles[cluster]
         axes.text((column + 0.5) * size, -6, title, ha="center", fontsize=9, parse_math=False)

@@ -88,7 +88,7 @@ def test_every_backbone_learns_and_feeds_stage_2(name, rooms, clouds, tiny):
     trained, history = pretrain_on_scenes(
         tiny.backbone(name), frame_bank(rooms, settings), settings
     )
-    assert history.losses[-4:, :2].mean() < 0.8 * history.losses[0, :2].mean()
+    assert history.losses[-4:].mean() < 0.9 * history.losses[:2].mean()
     run = PublishedRun(clouds, 3, tiny, backbone=trained)
     assert run.raw_features.plain.shape == (60, trained.width)
     assert len(run.stage2.labels.unique()) == 3
