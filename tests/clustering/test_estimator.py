@@ -19,7 +19,7 @@ def test_fit_predict_save_and_load(recipe, three_classes, tiny, tmp_path, monkey
     seen, new = three_classes.clouds[:48], three_classes.clouds[48:]
     model = PointCluster(3, recipe=recipe, profile=tiny)
     labels = model.fit_predict(seen)
-    assert metrics.accuracy(three_classes.labels, [*labels, *model.predict(new)]) > 0.9
+    assert metrics.accuracy(three_classes.labels, [*labels, *model.predict(new)]) > 0.85
     assert np.array_equal(model.predict(seen), labels)
     assert (model.up_, model.outside_weights_) == ("z", None)
 

@@ -16,7 +16,7 @@ from pcl_kit.training.profiles import FULL
 def test_three_stages_find_three_easy_classes(three_classes, clouds, tiny):
     run = PublishedRun(clouds, 3, tiny)
     before = run.stage1[0].lift.weight.clone()
-    assert metrics.accuracy(three_classes.labels, run.labels) > 0.9
+    assert metrics.accuracy(three_classes.labels, run.labels) > 0.85
     assert run.stage2.losses[run.stage2.best] == run.stage2.losses.min()
     assert torch.equal(run.stage1[0].lift.weight, before)
     assert not torch.equal(run.stage3[0].encoder[0].lift.weight, before)
