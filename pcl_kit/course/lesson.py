@@ -146,4 +146,4 @@ class Lesson:
 def hardware() -> str:
     if device().type == "cuda":
         return torch.cuda.get_device_name()
-    return f"{platform.machine()} {device().type.upper()}, {torch.get_num_threads()} threads"
+    return f"{platform.machine()} {device().type.upper()} (threads: {torch.get_num_threads()})"
