@@ -41,4 +41,4 @@ def peak_megabytes(work: Work) -> float:
     assert trace.profiler and trace.profiler.kineto_results
     events = [e for e in trace.profiler.kineto_results.events() if e.name() == "[memory]"]
     changes = [e.nbytes() for e in sorted(events, key=lambda e: e.start_ns())]
-    return float(torch.tensor(changes).cumsum(0).max()) / 1e6
+    return float(torch.tensor([0, *changes]).cumsum(0).max()) / 1e6
