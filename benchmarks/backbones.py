@@ -4,7 +4,6 @@ import argparse
 from collections.abc import Callable, Iterator
 from functools import partial
 
-import pandas as pd
 import torch
 from torch import Tensor
 
@@ -17,7 +16,7 @@ from pcl_kit.data.scenes import Scene, load_scenes
 from pcl_kit.models import BACKBONES
 from pcl_kit.ops import sparse
 
-BATCH, POINTS = 4, 8192
+BATCH, POINTS = 2, 8192
 
 
 def step(network: Callable[[Tensor], Tensor], clouds: Tensor) -> None:
@@ -43,8 +42,8 @@ def cases(room: Scene) -> Iterator[tuple[str, Work, Work]]:
         title = f"{name} step, {len(clouds)} x {clouds.shape[1]} points"
         yield title, partial(step, model.per_point, clouds), partial(step, plain, clouds)
     for name, kind in BACKBONES.items():
-        used = peak_megabytes(partial(step, kind().to(DEVICE).per_point, frames.repeat(2, 1, 1)))
-        print(f"{name}: {used:.0f} MB for a step on {2 * BATCH} x {POINTS} points")
+        used = peak_megabytes(partial(step, kind().to(DEVICE).per_point, frames))
+        print(f"{name}: {used:.0f} MB for a step on {BATCH} x {POINTS} points")
 
 
 def main() -> None:
@@ -52,14 +51,11 @@ def main() -> None:
     parser.add_argument("scenes", nargs="?", help="the first is used; a generated room by default")
     source = parser.parse_args().scenes
     room = next(iter(load_scenes(source).values()))[0] if source else builtin_rooms(1)[0]
-    rows = []
-    for name, ours, theirs in cases(room):
-        memory = {"MB": peak_megabytes(ours), "usual MB": peak_megabytes(theirs)}
-        fast, slow = race(ours, theirs)
-        times = {"ms": 1000 * fast, "usual ms": 1000 * slow, "speed-up": slow / fast}
-        rows.append({"case": name, **times, **memory})
     print(f"{DEVICE}, {torch.get_num_threads()} threads")
-    print(pd.DataFrame(rows).round(1).to_string(index=False))
+    for name, ours, theirs in cases(room):
+        ours(), theirs()
+        fast, slow = race(ours, theirs, repeats=1)
+        print(f"{name}: {1000 * fast:.1f} ms, usual {1000 * slow:.1f} ms, {slow / fast:.1f}x")
 
 
 if __name__ == "__main__":
