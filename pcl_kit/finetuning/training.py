@@ -6,7 +6,6 @@ from typing import Protocol
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Generator, Tensor, nn
 
 from pcl_kit.cache import fingerprint
@@ -16,6 +15,7 @@ from pcl_kit.models import Backbone
 from pcl_kit.models.layers import Dense
 from pcl_kit.training.checkpoints import cached, weights_of
 from pcl_kit.training.loop import History, Schedule, device, draw, seeded, train
+from pcl_kit.training.losses import labelled_cross_entropy
 from pcl_kit.training.processes import shared
 
 _PROBE_RATE = 0.02
@@ -77,12 +77,10 @@ class FineTuning(nn.Module):
         clouds, labels, augment = self.clouds[rows], self.labels[rows].long(), self.examples.augment
         if self.network.per_point:
             points = draw(clouds.shape[1], self.examples.points, generator)
-            clouds, labels = augment.move(clouds[:, points], generator), labels[:, points].flatten()
+            clouds, labels = augment.move(clouds[:, points], generator), labels[:, points]
         else:
             clouds = augment(clouds, self.examples.points, generator)
-        logits = shared(self.network, clouds).flatten(0, -2)
-        total = F.cross_entropy(logits, labels, ignore_index=-1, reduction="sum")
-        return total[None] / (labels >= 0).sum().clamp_min(1)
+        return labelled_cross_entropy(shared(self.network, clouds), labels)[None]
 
 
 def fine_tune(

@@ -13,6 +13,7 @@ from pcl_kit.models import Backbone
 from pcl_kit.models.layers import Dense
 from pcl_kit.pretraining.instances import MOST_INSTANCES, FrameBank
 from pcl_kit.training.loop import History, device, draw, seeded, train
+from pcl_kit.training.losses import labelled_cross_entropy
 from pcl_kit.training.processes import shared
 from pcl_kit.training.settings import SceneTraining
 
@@ -27,10 +28,7 @@ def clustering_loss(features: Tensor, prototypes: Tensor, labels: Tensor, tau: f
     """
     absent = -1e4 * ~prototypes.any(-1)
     logits = (features @ (prototypes / tau).mT).float() + absent[..., None, :]
-    total = F.cross_entropy(
-        logits.flatten(0, -2), labels.flatten(), ignore_index=-1, reduction="sum"
-    )
-    return total / (labels >= 0).sum().clamp_min(1)
+    return labelled_cross_entropy(logits, labels)
 
 
 def invariance_losses(
