@@ -15,7 +15,7 @@ import pandas as pd
 from scipy.spatial.transform import Rotation
 
 from pcl_kit import PointCluster, load_shapes, metrics
-from pcl_kit.data.shapes import Shapes
+from pcl_kit.data.collection import Shapes
 from pcl_kit.viz.tables import mean_and_spread
 
 SEEDS = (0, 1, 2)

@@ -13,7 +13,7 @@ import numpy as np
 import trimesh
 from scipy.stats import lognorm
 
-from pcl_kit.data.collection import load_shapes
+from pcl_kit.datasets.loading import load_shapes
 
 N_POINTS = 2048
 MEAN_BYTES = 800_000  # as in ModelNet40

@@ -16,8 +16,9 @@ from pcl_kit import PointCluster
 from pcl_kit.data.builtin import builtin_shapes
 from pcl_kit.data.images import RenderedImages, jitter_images
 from pcl_kit.data.prepare import prepare
+from pcl_kit.device import device
 from pcl_kit.pretraining.crosspoint import CrossPoint
-from pcl_kit.training.loop import device, draw, seeded_generator
+from pcl_kit.training.loop import draw, seeded_generator
 from pcl_kit.training.profiles import LAPTOP
 
 

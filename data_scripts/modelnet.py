@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from pcl_kit.data.published import command, modelnet
+from pcl_kit.datasets import command, modelnet
 
 
 def main(

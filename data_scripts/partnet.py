@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from pcl_kit.data.published import command, partnet
+from pcl_kit.datasets import command, partnet
 
 
 def main(

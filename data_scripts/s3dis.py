@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from pcl_kit.data.published import command, s3dis
+from pcl_kit.datasets import command, s3dis
 
 
 def main(

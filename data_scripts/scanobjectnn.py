@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from pcl_kit.data.published import command, scanobjectnn
+from pcl_kit.datasets import command, scanobjectnn
 
 VARIANT = Option(help=f"By default the first found of {', '.join(scanobjectnn.VARIANTS)}.")
 

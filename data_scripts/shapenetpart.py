@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from pcl_kit.data.published import command, shapenetpart
+from pcl_kit.datasets import command, yi2016
 
 
 def main(
@@ -16,8 +16,8 @@ def main(
     sha256: command.Checksum = None,
     overwrite: command.Overwrite = False,
 ) -> None:
-    download = shapenetpart.DOWNLOADS[form].instead(url, sha256)
-    command.convert_shapes(shapenetpart.layouts(), download, source, out, points, overwrite)
+    download = yi2016.DOWNLOADS[form].instead(url, sha256)
+    command.convert_shapes(yi2016.layouts(), download, source, out, points, overwrite)
 
 
 if __name__ == "__main__":

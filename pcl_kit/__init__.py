@@ -4,16 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pcl_kit.clustering.estimator import PointCluster
-    from pcl_kit.data.collection import load_shapes
-    from pcl_kit.data.readers import read_cloud
+    from pcl_kit.datasets.loading import load_shapes
+    from pcl_kit.estimator.point_cluster import PointCluster
+    from pcl_kit.files import read_cloud
 
 __all__ = ["PointCluster", "load_shapes", "read_cloud"]
 
 _HOMES = {
-    "PointCluster": "clustering.estimator",
-    "load_shapes": "data.collection",
-    "read_cloud": "data.readers",
+    "PointCluster": "estimator.point_cluster",
+    "load_shapes": "datasets.loading",
+    "read_cloud": "files",
 }
 
 

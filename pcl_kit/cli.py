@@ -46,7 +46,8 @@ def cluster(
     overwrite: Overwrite = False,
 ) -> None:
     """Cluster shapes; write assignments.csv, skipped.csv, report.html and model/."""
-    from pcl_kit import PointCluster, jobs
+    from pcl_kit import PointCluster
+    from pcl_kit.sorting import jobs
 
     model = PointCluster(
         n_clusters="auto" if k is None else k,
@@ -70,7 +71,7 @@ def predict(
     overwrite: Overwrite = False,
 ) -> None:
     """Put new shapes into the clusters of a saved model."""
-    from pcl_kit import jobs
+    from pcl_kit.sorting import jobs
 
     print(
         jobs.predict(model, source, out, up=up, labels=labels, columns=columns, overwrite=overwrite)

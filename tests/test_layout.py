@@ -1,12 +1,15 @@
 import ast
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pcl_kit
 
-ORDER = "cli course jobs viz clustering pretraining finetuning training models data ops metrics"
-LAYERS = [*ORDER.split(), "progress", "cache", "errors"]
+LAYERS = str.split(
+    "cli course sorting viz estimator fused clustering pretraining finetuning training models "
+    "datasets data files geometry ops device cache metrics progress errors"
+)
 NOT_ON_A_SERVER = "matplotlib seaborn k3d IPython papermill trimesh plyfile laspy pypcd4 h5py pooch"
 
 
@@ -18,6 +21,11 @@ def test_imports_point_down():
             if isinstance(node, ast.ImportFrom) and node.module.startswith("pcl_kit"):
                 for name in node.module.split(".")[1:2] or [alias.name for alias in node.names]:
                     assert name not in LAYERS[:own], f"{file.name} imports {name}"
+
+
+def test_no_two_modules_share_a_name():
+    names = Counter(file.stem for file in Path(pcl_kit.__file__).parent.rglob("[!_]*.py"))
+    assert [name for name in names if names[name] > 1] == ["rooms"]  # the docs show both
 
 
 def test_training_and_benchmarks_need_no_notebook_or_format_library():

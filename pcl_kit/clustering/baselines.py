@@ -10,15 +10,16 @@ from sklearn.cluster import AgglomerativeClustering, KMeans, SpectralClustering
 from torch import Tensor
 
 from pcl_kit.cache import fingerprint
-from pcl_kit.data.pose import soft_grid
-from pcl_kit.data.readers.arrays import read_npz
-from pcl_kit.data.readers.limits import blaming
+from pcl_kit.device import device
 from pcl_kit.errors import InputError
+from pcl_kit.files.arrays import read_npz
+from pcl_kit.files.limits import blaming
+from pcl_kit.geometry.pose import soft_grid
 from pcl_kit.pretraining.point_mae import pretrain_point_mae
 from pcl_kit.pretraining.strl import pretrain_strl
 from pcl_kit.training.checkpoints import cached
 from pcl_kit.training.inference import encode
-from pcl_kit.training.loop import device, seeded
+from pcl_kit.training.loop import seeded
 from pcl_kit.training.profiles import Profile
 
 

@@ -8,10 +8,11 @@ from torch import Generator, Tensor, nn
 
 from pcl_kit.cache import fingerprint
 from pcl_kit.data.augment import Augmentation
+from pcl_kit.device import device
 from pcl_kit.models import Backbone
 from pcl_kit.training.checkpoints import cached, weights_of
 from pcl_kit.training.inference import encode, in_batches
-from pcl_kit.training.loop import device, seeded_generator
+from pcl_kit.training.loop import seeded_generator
 from pcl_kit.training.processes import shared
 from pcl_kit.training.settings import Encoder
 

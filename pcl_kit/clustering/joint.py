@@ -4,8 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor, nn
 
+from pcl_kit.device import device
 from pcl_kit.errors import InputError
-from pcl_kit.training.loop import History, device, draw, train
+from pcl_kit.training.loop import History, draw, train
 from pcl_kit.training.processes import shared
 from pcl_kit.training.settings import Encoder, Joint
 

@@ -12,15 +12,16 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pcl_kit.clustering.features import FeatureBank, LiveBranches, feature_bank
-from pcl_kit.clustering.heads import TrainedHeads, train_heads
 from pcl_kit.clustering.joint import train_jointly
 from pcl_kit.clustering.reliable import reliable_labels
+from pcl_kit.clustering.self_labelling import TrainedHeads, train_heads
+from pcl_kit.device import device
 from pcl_kit.models import Backbone
 from pcl_kit.models.heads import ClusterNetwork
 from pcl_kit.models.whitening import Whitening
 from pcl_kit.pretraining.crosspoint import pretrain
 from pcl_kit.training.inference import encode
-from pcl_kit.training.loop import History, device
+from pcl_kit.training.loop import History
 from pcl_kit.training.profiles import Profile
 
 

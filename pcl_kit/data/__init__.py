@@ -1,1 +1,1 @@
-"""Files, published data sets, built-in shapes, augmentation and rendering."""
+"""Collections of shapes and scenes, generated data, preparing and augmenting."""

@@ -7,7 +7,7 @@ from functools import partial
 import torch
 from torch import Generator, Tensor
 
-from pcl_kit.data.pose import rotation_about
+from pcl_kit.geometry.pose import rotation_about
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from pcl_kit.data.collection import Shapes
 from pcl_kit.data.families import FAMILIES, Parts
-from pcl_kit.data.shapes import Shapes
 from pcl_kit.data.solids import area, scatter
 
 _NOISE = 0.004  # of a shape's size

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Generator, Tensor
 
-from pcl_kit.data.render import render
 from pcl_kit.errors import InputError
+from pcl_kit.geometry.render import render
 
 
 class RenderedImages:

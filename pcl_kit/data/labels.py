@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-from pcl_kit.data.readers.limits import MAX_TEXT_BYTES, blaming, check_file
-from pcl_kit.data.shapes import Shapes
+from pcl_kit.data.collection import Shapes
 from pcl_kit.errors import InputError
+from pcl_kit.files.limits import MAX_TEXT_BYTES, blaming, check_file
 
 ID_HEADINGS = ("id", "file", "filename", "file name", "file_name", "path", "name")
 LABEL_HEADINGS = ("label", "class", "category")

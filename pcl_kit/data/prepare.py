@@ -11,8 +11,8 @@ from torch import Tensor
 
 from pcl_kit import ops
 from pcl_kit.data.augment import to_unit_sphere
-from pcl_kit.data.pose import align_heading, uprightness
 from pcl_kit.errors import InputError
+from pcl_kit.geometry.pose import align_heading, uprightness
 
 Clouds = np.ndarray | Tensor | Sequence[ArrayLike]
 

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from pcl_kit.cache import atomic_path
-from pcl_kit.data.readers import read_cloud
-from pcl_kit.data.readers.arrays import FORMAT_VERSION, read_npz
-from pcl_kit.data.readers.limits import about, blaming
 from pcl_kit.errors import InputError
+from pcl_kit.files import read_cloud
+from pcl_kit.files.arrays import FORMAT_VERSION, read_npz
+from pcl_kit.files.limits import about, blaming
 
 _TYPES = {"xyz": "f4", "rgb": "u1", "labels": "i2", "instance": "i2"}
 _TYPES |= dict.fromkeys(("classes", "room", "split"), "U")

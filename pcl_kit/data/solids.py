@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pcl_kit.data.readers.surface import Mesh, sample_surface
+from pcl_kit.files.surface import Mesh, sample_surface
 
 Point = Sequence[float]
 

@@ -7,8 +7,8 @@ from torch import nn
 
 from pcl_kit.cache import fingerprint
 from pcl_kit.data.augment import LABELLED
+from pcl_kit.data.collection import Shapes
 from pcl_kit.data.prepare import prepare
-from pcl_kit.data.shapes import Shapes
 from pcl_kit.errors import InputError
 from pcl_kit.finetuning.training import Examples, some_of_each
 from pcl_kit.training.inference import encode

@@ -7,8 +7,8 @@ from torch import nn
 from pcl_kit import metrics
 from pcl_kit.cache import fingerprint
 from pcl_kit.data.augment import LABELLED
+from pcl_kit.data.collection import Shapes
 from pcl_kit.data.prepare import posed_in_order
-from pcl_kit.data.shapes import Shapes
 from pcl_kit.errors import InputError
 from pcl_kit.finetuning.classification import held_out
 from pcl_kit.finetuning.training import Examples, some_of_each

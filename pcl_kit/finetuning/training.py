@@ -10,11 +10,12 @@ from torch import Generator, Tensor, nn
 
 from pcl_kit.cache import fingerprint
 from pcl_kit.data.augment import Augmentation
+from pcl_kit.device import device
 from pcl_kit.errors import InputError
 from pcl_kit.models import Backbone
 from pcl_kit.models.layers import Dense
 from pcl_kit.training.checkpoints import cached, weights_of
-from pcl_kit.training.loop import History, Schedule, device, draw, seeded, train
+from pcl_kit.training.loop import History, Schedule, draw, seeded, train
 from pcl_kit.training.losses import labelled_cross_entropy
 from pcl_kit.training.processes import shared
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from safetensors import SafetensorError
 from torch import Tensor, nn
 
+from pcl_kit.device import half_precision
 from pcl_kit.errors import InputError
-from pcl_kit.ops.dispatch import half_precision
 
 DINOV2_NAME = "facebook/dinov2-small"
 DINOV2_REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"

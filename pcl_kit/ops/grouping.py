@@ -1,15 +1,13 @@
 """Moving features between a cloud and a few of its points."""
 
-import numpy as np
 import torch
 import torch.nn.functional as F
-from numba import prange
-from numba.cpython.unsafe.numbers import trailing_zeros
 from torch import Tensor
 
-from pcl_kit.ops.dispatch import kernel, use_kernels
+from pcl_kit.ops.cpu.ball import first_within
+from pcl_kit.ops.cpu.launch import use_kernels
+from pcl_kit.ops.cpu.simd import LANES
 from pcl_kit.ops.neighbours import knn
-from pcl_kit.ops.simd import LANES, at_least, load, splat
 
 
 def take_rows(x: Tensor, rows: Tensor) -> Tensor:
@@ -45,29 +43,10 @@ def ball_query(points: Tensor, centres: Tensor, radius: float, k: int) -> Tensor
     if use_kernels(points):
         found = points.new_zeros((*centres.shape[:2], min(k, n)), dtype=torch.int64)
         axes = F.pad(points.mT, (0, -n % LANES), value=torch.inf)
-        _first_within(axes, centres, radius**2, found)
+        first_within(axes, centres, radius**2, found)
         return found
     inside = torch.cdist(centres, points, compute_mode="donot_use_mm_for_euclid_dist") <= radius
     ranks = torch.arange(1, min(k, n) + 1, device=points.device, dtype=torch.int32)
     so_far = inside.cumsum(2, dtype=torch.int32)
     found = torch.searchsorted(so_far, ranks.repeat(*centres.shape[:2], 1))
     return found.where(found < n, found[..., :1] % n)
-
-
-@kernel
-def _first_within(axes: np.ndarray, centres: np.ndarray, limit: float, found: np.ndarray) -> None:
-    batch, count, k = found.shape
-    for task in prange(batch * count):
-        b, s, filled = task // count, task % count, 0
-        x, y, z = splat(-centres[b, s, 0]), splat(-centres[b, s, 1]), splat(-centres[b, s, 2])
-        for j in range(0, axes.shape[2], LANES):
-            dx, dy = load(axes, (b, 0, j)) + x, load(axes, (b, 1, j)) + y
-            dz = load(axes, (b, 2, j)) + z
-            hits = at_least(splat(limit), dx * dx + dy * dy + dz * dz)
-            while hits and filled < k:
-                found[b, s, filled] = j + trailing_zeros(hits)
-                filled, hits = filled + 1, hits & (hits - 1)
-            if filled == k:
-                break
-        for slot in range(filled, k):
-            found[b, s, slot] = found[b, s, 0]

@@ -8,11 +8,12 @@ import torch.nn.functional as F
 from torch import Generator, Tensor, nn
 
 from pcl_kit.data.images import ImageFiles, RenderedImages, jitter_images
+from pcl_kit.device import device
 from pcl_kit.errors import InputError
 from pcl_kit.models import DGCNN
 from pcl_kit.models.heads import projection_head
 from pcl_kit.models.image_towers import ResNet
-from pcl_kit.training.loop import History, device, draw, seeded, train
+from pcl_kit.training.loop import History, draw, seeded, train
 from pcl_kit.training.processes import shared
 from pcl_kit.training.settings import Encoder, Pretraining
 

@@ -8,9 +8,10 @@ from torch import Generator, Tensor, nn
 
 from pcl_kit import ops
 from pcl_kit.data.augment import LABELLED
+from pcl_kit.device import device
 from pcl_kit.models import Backbone, PointViT
 from pcl_kit.models.point_vit import Transformer
-from pcl_kit.training.loop import History, Schedule, device, draw, seeded, train
+from pcl_kit.training.loop import History, Schedule, draw, seeded, train
 from pcl_kit.training.processes import shared
 
 _HIDDEN = 0.6  # share of the patches

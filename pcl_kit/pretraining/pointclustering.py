@@ -8,11 +8,12 @@ import torch.nn.functional as F
 from sklearn.cluster import KMeans
 from torch import Generator, Tensor, nn
 
+from pcl_kit.device import device
 from pcl_kit.errors import InputError
 from pcl_kit.models import Backbone
 from pcl_kit.models.layers import Dense
 from pcl_kit.pretraining.instances import MOST_INSTANCES, FrameBank
-from pcl_kit.training.loop import History, device, draw, seeded, train
+from pcl_kit.training.loop import History, draw, seeded, train
 from pcl_kit.training.losses import labelled_cross_entropy
 from pcl_kit.training.processes import shared
 from pcl_kit.training.settings import SceneTraining

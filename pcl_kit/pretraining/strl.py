@@ -8,9 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor, nn
 
+from pcl_kit.device import device
 from pcl_kit.models import Backbone
 from pcl_kit.models.heads import projection_head
-from pcl_kit.training.loop import History, device, draw, seeded, train
+from pcl_kit.training.loop import History, draw, seeded, train
 from pcl_kit.training.processes import shared
 from pcl_kit.training.settings import Encoder, Pretraining
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from pcl_kit.data.augment import unaugmented
-from pcl_kit.training.loop import device
+from pcl_kit.device import device
 
 _SUBSETS = 4
 

@@ -9,11 +9,11 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
-from accelerate import Accelerator, DistributedDataParallelKwargs, PartialState
-from accelerate.utils import parse_flag_from_env
+from accelerate import Accelerator, DistributedDataParallelKwargs
 from torch import Generator, Tensor, nn
 
 from pcl_kit.cache import fingerprint
+from pcl_kit.device import device
 from pcl_kit.errors import InputError
 from pcl_kit.progress import progress
 from pcl_kit.training import checkpoints
@@ -111,10 +111,6 @@ def _optimizer(task: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
         return torch.optim.SGD(task.parameters(), rate, momentum=0.9, weight_decay=decay)
     adam = torch.optim.AdamW if schedule.optimizer == "adamw" else torch.optim.Adam
     return adam(task.parameters(), rate, weight_decay=decay, fused=True)
-
-
-def device() -> torch.device:
-    return PartialState(cpu=parse_flag_from_env("ACCELERATE_USE_CPU")).device
 
 
 def seeded_generator(*seeds: int) -> Generator:

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from pcl_kit.device import device
 from pcl_kit.errors import InputError
 from pcl_kit.models import BACKBONES, Backbone
-from pcl_kit.training.loop import Schedule, device, seeded
+from pcl_kit.training.loop import Schedule, seeded
 from pcl_kit.training.settings import Downstream, Encoder, Heads, Joint, Pretraining, SceneTraining
 
 

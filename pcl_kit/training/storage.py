@@ -10,10 +10,10 @@ from typing import Any
 from safetensors.torch import load
 
 from pcl_kit.cache import atomic_path
+from pcl_kit.device import device
 from pcl_kit.errors import InputError
 from pcl_kit.models import BACKBONES, Backbone
 from pcl_kit.training.checkpoints import Tensors, weights_of, write_tensors
-from pcl_kit.training.loop import device
 
 FORMAT_VERSION = 1
 _KINDS = ("model", "backbone")

@@ -1,1 +1,1 @@
-"""Figures, 3-D views, tables and the HTML report."""
+"""Figures, 3-D views and tables."""

@@ -5,7 +5,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from pcl_kit.data.render import render
+from pcl_kit.geometry.render import render
 from pcl_kit.viz.colours import colours
 
 CAMERA = torch.tensor([35.0]), torch.tensor([25.0])  # azimuth and elevation

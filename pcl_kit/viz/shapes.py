@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from pcl_kit.data.augment import to_unit_sphere
-from pcl_kit.data.render import look_from
+from pcl_kit.geometry.render import look_from
 from pcl_kit.viz.colours import colours
 from pcl_kit.viz.pictures import CAMERA, thumbnails
 

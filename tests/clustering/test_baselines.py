@@ -4,11 +4,12 @@ import torch
 
 from pcl_kit import metrics
 from pcl_kit.clustering import baselines
-from pcl_kit.clustering.graph import k_means
+from pcl_kit.device import device
 from pcl_kit.errors import InputError
+from pcl_kit.ops.kmeans import k_means
 from pcl_kit.pretraining.point_mae import PointMAE, chamfer, pretrain_point_mae
 from pcl_kit.pretraining.strl import STRL, pretrain_strl
-from pcl_kit.training.loop import Schedule, device, seeded_generator
+from pcl_kit.training.loop import Schedule, seeded_generator
 
 
 def test_chamfer_equals_a_double_loop():

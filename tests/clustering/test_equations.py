@@ -9,10 +9,11 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 from pcl_kit.clustering import reliable
-from pcl_kit.clustering.heads import double_softmax_loss
 from pcl_kit.clustering.joint import joint_loss
 from pcl_kit.clustering.prototypes import assign, prototypes
+from pcl_kit.clustering.self_labelling import double_softmax_loss
 from pcl_kit.models.heads import ClusterHeads
+from pcl_kit.ops import similarity
 
 quickly = settings(max_examples=25, deadline=None, derandomize=True)
 seeds = st.integers(0, 1000)
@@ -60,7 +61,7 @@ def test_batched_heads_are_independent_mlps():
 
 @pytest.mark.parametrize("neighbours", [1, 7, 100])
 def test_consistency_follows_equation_9_in_blocks(neighbours, monkeypatch):
-    monkeypatch.setattr(reliable, "_SIMILARITIES_AT_ONCE", 100)
+    monkeypatch.setattr(similarity, "_SIMILARITIES_AT_ONCE", 100)
     rng = np.random.default_rng(0)
     f, y = rng.normal(size=(31, 4)), rng.integers(3, size=31)
     nearest = np.argsort(cdist(f, f, "cosine"))[:, :neighbours]

@@ -5,9 +5,9 @@ import torch
 
 from pcl_kit import metrics
 from pcl_kit.cache import cache_dir
-from pcl_kit.clustering.heads import train_heads
 from pcl_kit.clustering.joint import train_jointly
 from pcl_kit.clustering.published import PublishedRun
+from pcl_kit.clustering.self_labelling import train_heads
 from pcl_kit.errors import InputError
 from pcl_kit.training import loop
 from pcl_kit.training.profiles import FULL

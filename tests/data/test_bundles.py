@@ -3,10 +3,10 @@ import numpy as np
 import pytest
 
 from pcl_kit.data.bundles import write_bundle
-from pcl_kit.data.collection import load_shapes
-from pcl_kit.data.readers import read_cloud
-from pcl_kit.data.shapes import Shapes
+from pcl_kit.data.collection import Shapes
+from pcl_kit.datasets.loading import load_shapes
 from pcl_kit.errors import InputError
+from pcl_kit.files import read_cloud
 
 POINTS = np.random.default_rng(0).normal(size=(3, 20, 3))
 

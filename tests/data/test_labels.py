@@ -1,7 +1,7 @@
 import pytest
 
+from pcl_kit.data.collection import Shapes
 from pcl_kit.data.labels import label_by_folder, label_by_table
-from pcl_kit.data.shapes import Shapes
 from pcl_kit.errors import InputError
 
 SHAPES = Shapes([], ["vases/a.off", "cups/old/a.off", "cups/é.off", "loose.off"])

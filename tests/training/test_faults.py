@@ -11,9 +11,9 @@ import pytest
 import torch
 
 from pcl_kit.cache import cache_dir
-from pcl_kit.clustering.heads import HeadTraining
 from pcl_kit.clustering.joint import JointTraining
 from pcl_kit.clustering.published import PublishedRun
+from pcl_kit.clustering.self_labelling import HeadTraining
 from pcl_kit.data.augment import WEAK
 from pcl_kit.finetuning.training import Examples, FineTuning, fine_tune
 from pcl_kit.pretraining.crosspoint import CrossPoint

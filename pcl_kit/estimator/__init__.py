@@ -1,0 +1,1 @@
+"""`PointCluster`: one interface and one stored format over the two recipes."""

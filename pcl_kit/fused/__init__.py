@@ -1,0 +1,1 @@
+"""Our recipe. Nothing in here trains, or receives a true label."""

@@ -1,0 +1,58 @@
+"""Clusters from a neighbour graph: diffusion, then a consensus of k-means runs."""
+
+import numpy as np
+from scipy import sparse
+from sklearn.preprocessing import normalize
+from torch import Tensor
+
+from pcl_kit.ops.kmeans import k_means
+from pcl_kit.ops.similarity import most_similar
+
+NEIGHBOURS = 10
+_TRACE = 0.001  # of its own features stays with a shape, so that no two become the same
+_STARTS = 4  # k-means runs for each amount of diffusion
+
+
+def nearest_others(features: Tensor) -> Tensor:
+    """(N, k) the nearest shapes of each, itself first. Small collections get fewer."""
+    return most_similar(features, features, 1 + min(NEIGHBOURS, max(1, len(features) // 10)))[1]
+
+
+def random_walk(nearest: Tensor) -> sparse.csr_array:
+    """(N, N) the chance of each step on the symmetric neighbour graph."""
+    n, k = nearest.shape
+    links = sparse.csr_array(
+        (np.ones(n * k, np.float32), nearest.flatten(), np.arange(n + 1) * k), (n, n)
+    )
+    return normalize(links + links.T, norm="l1")
+
+
+def diffuse(features: np.ndarray, walk: sparse.csr_array, steps: int) -> np.ndarray:
+    """Replace each row of features (N, D) by its neighbours' mean, `steps` times, and normalise."""
+    smooth = features
+    for _ in range(steps):
+        smooth = walk @ smooth
+    smooth = normalize(smooth) + _TRACE * features
+    return normalize(smooth - smooth.mean(0))
+
+
+def diffusion_steps(n_shapes: int, n_clusters: int) -> float:
+    """Larger clusters take longer to cross."""
+    return min(32, max(3, n_shapes / n_clusters / 12))
+
+
+def consensus(features: Tensor, n_clusters: int, seed: int = 0) -> np.ndarray:
+    """(N,) clusters, numbered from the largest. Equal sizes are not assumed.
+
+    k-means runs after several amounts of diffusion; shapes that it mostly keeps together stay so.
+    """
+    walk, steps = random_walk(nearest_others(features)), diffusion_steps(len(features), n_clusters)
+    seeds, votes = np.random.default_rng(seed), []
+    for share in (0.7, 1.0, 1.4):
+        smooth = diffuse(features.numpy(), walk, round(share * steps))
+        for start in seeds.integers(2**31, size=_STARTS):
+            votes.append(
+                np.eye(n_clusters, dtype=np.float32)[k_means(smooth, n_clusters, start, 3)]
+            )
+    labels = k_means(np.hstack(votes), n_clusters, seed)
+    return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]

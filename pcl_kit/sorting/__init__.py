@@ -1,0 +1,1 @@
+"""A user's collection: folder in, results out."""

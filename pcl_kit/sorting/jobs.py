@@ -1,0 +1,103 @@
+"""Folder in, results out: what `pcl-kit cluster` and `pcl-kit predict` do."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from pcl_kit import metrics
+from pcl_kit.data.collection import Shapes
+from pcl_kit.datasets.loading import load_shapes
+from pcl_kit.errors import InputError
+from pcl_kit.estimator.point_cluster import Assignment, PointCluster
+from pcl_kit.sorting.report import write_report
+from pcl_kit.training.profiles import get_profile
+from pcl_kit.viz.tables import write_csv
+
+_TABLES_AND_REPORT = ("assignments.csv", "skipped.csv", "report.html")
+
+
+def cluster(
+    model: PointCluster,
+    source: str | Path,
+    out: str | Path,
+    *,
+    labels: str | Path | None = None,
+    columns: int | None = None,
+    overwrite: bool = False,
+) -> str:
+    """Fit `model` to the shapes in `source`, write the results to `out`, and return a summary."""
+    model.check_settings()
+    out = _claim(Path(out), Path(source), (*_TABLES_AND_REPORT, "model"), overwrite)
+    shapes = load_shapes(source, labels=labels, columns=columns)
+    try:
+        model.set_params(up=shapes.up if model.up == "auto" else model.up)
+        found = model.fit_assign(shapes.clouds, shapes.renderings)
+    except InputError as error:
+        skipped = f" ({len(shapes.skipped)} more were skipped)" if shapes.skipped else ""
+        raise InputError(f"{source}: {error}{skipped}") from None
+    model.save(out / "model")
+    return _write_results(model, shapes, found, out, scored=labels is not None)
+
+
+def predict(
+    model_folder: str | Path,
+    source: str | Path,
+    out: str | Path,
+    *,
+    up: str | None = None,
+    labels: str | Path | None = None,
+    columns: int | None = None,
+    overwrite: bool = False,
+) -> str:
+    """Assign the shapes in `source` with a saved model, write to `out`, and return a summary."""
+    model = PointCluster.load(model_folder)
+    out = _claim(Path(out), Path(source), _TABLES_AND_REPORT, overwrite)
+    shapes = load_shapes(source, labels=labels, columns=columns)
+    found = model.assign(shapes.clouds, up or (None if shapes.up == "auto" else shapes.up))
+    return _write_results(model, shapes, found, out, scored=labels is not None)
+
+
+def _claim(out: Path, source: Path, names: tuple[str, ...], overwrite: bool) -> Path:
+    """Refuse a bad output folder now, not after the work."""
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out}: a file, not a folder to write to")
+    if source.resolve().is_relative_to(out.resolve() / "model") or source.resolve() in (
+        out.resolve(),
+        *(out.resolve() / name for name in names),
+    ):
+        raise InputError(f"{out}: the results need a folder of their own, apart from the input")
+    if not overwrite and (taken := [name for name in names if (out / name).exists()]):
+        raise InputError(f"{out / taken[0]} exists: choose another --out, or add --overwrite")
+    if source.exists():
+        out.mkdir(parents=True, exist_ok=True)
+    return out
+
+
+def _write_results(
+    model: PointCluster, shapes: Shapes, found: Assignment, out: Path, scored: bool
+) -> str:
+    table = {
+        "id": shapes.ids,
+        "cluster": found.labels,
+        "confidence": found.confidence.round(3),
+        "reliable": found.reliable,
+    }
+    write_csv(pd.DataFrame(table), out / "assignments.csv")
+    write_csv(pd.DataFrame(shapes.skipped, columns=["id", "reason"]), out / "skipped.csv")
+    (low, high), profile = model.n_clusters_range_, get_profile(model.profile).name
+    facts = {
+        "Shapes": f"{len(shapes)} assigned, {len(shapes.skipped)} skipped",
+        "Clusters": f"{model.n_clusters_}"
+        + (f" (chosen; {low} to {high} are plausible)" if model.evidence_ else ""),
+        "Sizes": ", ".join(map(str, np.bincount(found.labels, minlength=model.n_clusters_))),
+        "Reliable": f"{found.reliable.sum()} of {len(shapes)}",
+        "Up axis": found.prepared.up,
+        "Outside weights": model.outside_weights_ or "none",
+        "Settings": f"recipe {model.recipe}, profile {profile}, seed {model.random_state}",
+    }
+    if scored:
+        scores = metrics.scores(shapes.true_labels(), found.labels)
+        facts["Against the labels"] = ", ".join(f"{k} {value:.3f}" for k, value in scores.items())
+    write_report(out / "report.html", model, shapes, found, facts)
+    return "\n".join(f"{k}: {v}" for k, v in (facts | {"Report": out / "report.html"}).items())

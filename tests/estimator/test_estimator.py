@@ -1,0 +1,129 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from transformers import Dinov2Config, Dinov2Model
+
+from pcl_kit import PointCluster, metrics
+from pcl_kit.errors import InputError
+from pcl_kit.fused import views
+
+
+@pytest.mark.parametrize("recipe", ["fused", "published"])
+def test_fit_predict_save_and_load(recipe, three_classes, tiny, tmp_path, monkeypatch):
+    seen, new = three_classes.clouds[:48], three_classes.clouds[48:]
+    model = PointCluster(3, recipe=recipe, profile=tiny)
+    labels = model.fit_predict(seen)
+    assert metrics.accuracy(three_classes.labels, [*labels, *model.predict(new)]) > 0.85
+    assert np.array_equal(model.predict(seen), labels)
+    assert (model.up_, model.outside_weights_) == ("z", None)
+
+    model.save(tmp_path / "model")
+    loaded = PointCluster.load(tmp_path / "model")
+    assert np.array_equal(loaded.labels_, labels)
+    assert np.array_equal(loaded.predict(new), model.predict(new))
+    assert np.allclose(loaded.transform(new[:1]), model.transform(new)[:1], atol=1e-4)
+
+    monkeypatch.setenv("PCL_KIT_CACHE", str(tmp_path / "empty"))
+    assert np.array_equal(clone(model).fit(seen).transform(new), model.transform(new))
+
+
+@pytest.mark.parametrize(
+    "folder", sorted(Path(__file__).parent.glob("saved/*")), ids=lambda p: p.name
+)
+def test_stored_models_keep_their_predictions(folder):
+    with np.load(folder / "expected.npz") as expected:
+        found = PointCluster.load(folder).assign(expected["points"])
+        assert np.array_equal(found.labels, expected["labels"])
+        assert (found.features * expected["features"]).sum(1).min() > 0.98
+
+
+def test_auto_finds_three_classes(three_classes):
+    model = PointCluster("auto", profile="quick").fit(three_classes.clouds)
+    assert model.n_clusters_ == 3 == max(model.evidence_, key=model.evidence_.get)
+    assert model.n_clusters_range_[0] <= 3 <= model.n_clusters_range_[1]
+
+
+def test_size_is_used_for_scans_and_ignored_for_arbitrary_units(three_classes, tiny):
+    rng = np.random.default_rng(0)
+    sizes = rng.permutation(np.repeat([[0.5, 0.5, 1.7], [3, 3, 4], [4.5, 1.8, 1.5]], 20, axis=0))
+    scans = [rng.random((rng.integers(20, 200), 3)) * size for size in sizes]
+    model = PointCluster(3, profile=tiny, up="z")
+    assert metrics.accuracy(sizes[:, 0], model.fit_predict(scans)) > 0.9
+    assert not np.allclose(model.transform([5 * scans[0]]), model.transform(scans[:1]), atol=0.05)
+    cad = three_classes.clouds
+    assert np.allclose(model.fit(cad).transform([4 * cad[0]]), model.transform(cad[:1]), atol=0.01)
+
+
+def test_scikit_learn_conventions(three_classes, tiny, tmp_path):
+    model = PointCluster(3, profile=tiny, random_state=None)
+    assert clone(model).get_params() == model.get_params()
+    for call in (lambda: model.predict(three_classes.clouds), lambda: model.save(tmp_path)):
+        with pytest.raises(NotFittedError):
+            call()
+    pipeline = make_pipeline(FunctionTransformer(np.stack), model).set_params(
+        pointcluster__n_clusters=2
+    )
+    assert set(pipeline.fit_predict(three_classes.clouds)) == {0, 1}
+    assert pipeline.transform(three_classes.clouds[:2]).shape == (2, 64)
+
+
+@pytest.mark.parametrize(("n", "k"), [(2, 1), (2, 2), (5, 5), (3, "auto")])
+def test_tiny_collections(three_classes, tiny, n, k):
+    model = PointCluster(k, profile=tiny).fit(three_classes.clouds[:n])
+    assert len(set(model.labels_)) == model.n_clusters_
+    assert np.isfinite(model.transform(three_classes.clouds[-2:])).all()
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"n_clusters": 0}, "n_clusters"),
+        ({"n_clusters": 2.5}, "n_clusters"),
+        ({"n_clusters": 5}, "5 different shapes, and there are 4"),
+        ({"recipe": "best"}, "recipe"),
+        ({"profile": "fast"}, "quick, laptop, full"),
+        ({"up": "w"}, "up must be"),
+        ({"n_clusters": 2, "pretrained": "no/such/folder"}, "pretrained=False"),
+    ],
+)
+def test_bad_settings_are_named(three_classes, settings, message):
+    with pytest.raises(InputError, match=message):
+        PointCluster(**settings).fit(2 * three_classes.clouds[:4])
+
+
+def test_dinov2_from_a_folder_is_used_and_cached(three_classes, tiny, tmp_path, monkeypatch):
+    config = Dinov2Config(hidden_size=16, num_hidden_layers=3, num_attention_heads=2, image_size=28)
+    Dinov2Model(config).save_pretrained(tmp_path / "dino")
+    clouds, plain = three_classes.clouds[:20], PointCluster(3, profile=tiny)
+    model = clone(plain).set_params(pretrained=tmp_path / "dino")
+    assert not np.allclose(model.fit_transform(clouds), plain.fit_transform(clouds), atol=0.01)
+    assert model.outside_weights_ == "dino"
+    monkeypatch.setattr(views, "render_views", None)
+    assert len(model.fit(clouds[5:]).labels_) == 15
+
+
+def test_missing_dinov2_is_an_error_and_never_a_switch(three_classes, monkeypatch):
+    def offline(*args, **kwargs):
+        raise OSError("no connection")
+
+    monkeypatch.setattr(Dinov2Model, "from_pretrained", offline)
+    with pytest.raises(InputError, match="no connection.*pretrained=False"):
+        PointCluster(2).fit(three_classes.clouds[:6])
+    assert PointCluster(2, pretrained=False).fit(three_classes.clouds[:6]).outside_weights_ is None
+
+
+def test_damaged_and_newer_models_are_refused(three_classes, tiny, tmp_path):
+    PointCluster(2, profile=tiny).fit(three_classes.clouds[:6]).save(tmp_path)
+    weights, notes = tmp_path / "weights.safetensors", tmp_path / "model.json"
+    weights.write_bytes(weights.read_bytes()[:-1] + b"x")
+    with pytest.raises(InputError, match="damaged"):
+        PointCluster.load(tmp_path)
+    notes.write_text(json.dumps({"format_version": 99}))
+    with pytest.raises(InputError, match="newer pcl-kit"):
+        PointCluster.load(tmp_path)
