@@ -18,8 +18,9 @@ test: .venv/installed
 
 # On a machine with CUDA: the GPU tests, then the benchmark against the textbook DGCNN.
 gpu: .venv/installed
-	$(BIN)/pytest -q -rs tests/test_cuda.py
-	$(BIN)/python -m benchmarks.dgcnn
+	$(BIN)/python -c 'import sys, torch; torch.cuda.is_available() or sys.exit("no CUDA GPU")'
+	PCL_KIT_DEVICE=cuda $(BIN)/pytest -q -rs tests/test_stages.py
+	PCL_KIT_DEVICE=cuda $(BIN)/python -m benchmarks.dgcnn
 
 lab: .venv/installed
 	$(BIN)/pcl-kit lab

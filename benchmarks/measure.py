@@ -3,16 +3,19 @@
 import statistics
 import time
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch.profiler import ProfilerActivity, profile
 
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+from pcl_kit.device import device
+
+DEVICE = device()
 Work = Callable[[], object]
 
 
 def seconds(work: Work) -> float:
-    wait = torch.cuda.synchronize if DEVICE == "cuda" else lambda: None
+    wait = partial(torch.cuda.synchronize, DEVICE) if DEVICE.type == "cuda" else lambda: None
     wait()
     start = time.perf_counter()
     work()
@@ -31,7 +34,7 @@ def race(ours: Work, usual: Work, repeats: int = 3) -> tuple[float, float]:
 
 def peak_megabytes(work: Work) -> float:
     """The most tensor memory that `work` holds at once."""
-    if DEVICE == "cuda":
+    if DEVICE.type == "cuda":
         torch.cuda.reset_peak_memory_stats()
         before = torch.cuda.memory_allocated()
         work()

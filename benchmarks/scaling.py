@@ -18,7 +18,7 @@ from pcl_kit.data.images import RenderedImages, jitter_images
 from pcl_kit.data.prepare import prepare
 from pcl_kit.device import device
 from pcl_kit.pretraining.crosspoint import CrossPoint
-from pcl_kit.training.loop import draw, seeded_generator
+from pcl_kit.training.loop import draw, on_host, seeded_generator
 from pcl_kit.training.profiles import LAPTOP
 
 
@@ -41,9 +41,9 @@ def feeding() -> None:
     rendering = seconds(lambda: images.bank) / len(clouds) * batch / settings.schedule.epochs
 
     def feed() -> None:
-        rows = draw(len(clouds), batch, generator)
+        rows = draw(len(clouds), batch, host := on_host(generator))
         sizes.strong(clouds[rows.repeat(2)], sizes.points, generator)
-        jitter_images(images.pick(rows, generator), generator)
+        jitter_images(images.pick(rows, host).to(device()) / 255, generator)
 
     def step() -> None:
         task(0, generator).sum().backward()

@@ -1,13 +1,24 @@
 from dataclasses import replace
 
 import pytest
+from transformers import Dinov2Config, Dinov2Model
 
+from benchmarks import stand_in
 from pcl_kit.data.builtin import builtin_shapes
 from pcl_kit.data.prepare import prepare
 from pcl_kit.data.rooms import builtin_rooms
 from pcl_kit.training.loop import Schedule
 from pcl_kit.training.profiles import QUICK
 from pcl_kit.training.settings import Encoder
+
+
+def pytest_addoption(parser):
+    parser.addoption("--stand-in", action="store_true", help="Use the stand-in for a GPU.")
+
+
+def pytest_configure(config):
+    if config.getoption("--stand-in"):
+        stand_in.install()
 
 
 @pytest.fixture(autouse=True)
@@ -51,3 +62,11 @@ def tiny():
         view_size=28,
         scenes=replace(QUICK.scenes, schedule=Schedule(5, 4, 4e-3), points=128, frames=2),
     )
+
+
+@pytest.fixture(scope="session")
+def dino(tmp_path_factory):
+    """A folder with a tiny, untrained DINOv2."""
+    config = Dinov2Config(hidden_size=16, num_hidden_layers=3, num_attention_heads=2, image_size=28)
+    Dinov2Model(config).save_pretrained(folder := tmp_path_factory.mktemp("weights") / "dino")
+    return folder

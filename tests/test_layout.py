@@ -8,7 +8,7 @@ import pcl_kit
 
 LAYERS = str.split(
     "cli course sorting viz estimator fused clustering pretraining finetuning training models "
-    "datasets data files geometry ops device cache metrics progress errors"
+    "datasets data files geometry ops device cache fingerprints output metrics progress errors"
 )
 NOT_ON_A_SERVER = "matplotlib seaborn k3d IPython papermill trimesh plyfile laspy pypcd4 h5py pooch"
 

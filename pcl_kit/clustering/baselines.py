@@ -9,7 +9,6 @@ import torch
 from sklearn.cluster import AgglomerativeClustering, KMeans, SpectralClustering
 from torch import Tensor
 
-from pcl_kit.cache import fingerprint
 from pcl_kit.device import device
 from pcl_kit.errors import InputError
 from pcl_kit.files.arrays import read_npz
@@ -22,27 +21,25 @@ from pcl_kit.training.inference import encode
 from pcl_kit.training.loop import seeded
 from pcl_kit.training.profiles import Profile
 
+_CLASSICAL = ("k-means++", "Spectral", "Agglomerative")
+
 
 def on_coordinates(clouds: Tensor, n_clusters: int, seed: int = 0) -> dict[str, np.ndarray]:
     """Three classical methods on clouds (N, n, 3), each flattened to one vector."""
-    methods = {
-        "k-means++": KMeans(n_clusters, random_state=seed),
-        "Spectral": SpectralClustering(n_clusters, affinity="nearest_neighbors", random_state=seed),
-        "Agglomerative": AgglomerativeClustering(n_clusters),
-    }
+    found = cached("classical", _classical, clouds.flatten(1), n_clusters, seed)
+    return {name: found[name].numpy() for name in _CLASSICAL}
 
-    def run(name: str) -> np.ndarray:
-        def compute() -> dict[str, Tensor]:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Graph is not fully connected")
-                return {
-                    "labels": torch.tensor(methods[name].fit_predict(clouds.flatten(1).numpy()))
-                }
 
-        key = fingerprint(clouds, name, methods[name].get_params())
-        return cached("classical", key, compute)["labels"].numpy()
-
-    return {name: run(name) for name in methods}
+def _classical(vectors: Tensor, n_clusters: int, seed: int) -> dict[str, Tensor]:
+    methods = (
+        KMeans(n_clusters, random_state=seed),
+        SpectralClustering(n_clusters, affinity="nearest_neighbors", random_state=seed),
+        AgglomerativeClustering(n_clusters),
+    )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Graph is not fully connected")
+        found = [torch.tensor(method.fit_predict(vectors.numpy())) for method in methods]
+    return dict(zip(_CLASSICAL, found, strict=True))
 
 
 def occupancy(clouds: Tensor) -> Tensor:

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Generator, Tensor, nn
 
-from pcl_kit.cache import fingerprint
 from pcl_kit.data.augment import Augmentation
 from pcl_kit.device import device
 from pcl_kit.models import Backbone
-from pcl_kit.training.checkpoints import cached, weights_of
+from pcl_kit.training.checkpoints import cached
 from pcl_kit.training.inference import encode, in_batches
 from pcl_kit.training.loop import seeded_generator
 from pcl_kit.training.processes import shared
@@ -36,8 +35,8 @@ class StoredBranches(nn.Module):
 
     def __init__(self, bank: FeatureBank) -> None:
         super().__init__()
-        self.identity, self.size, self.width = replace(bank, seconds=0), *bank.plain.shape
-        self.bank = bank.through(lambda features: features.to(device()))
+        self.size, self.width = bank.plain.shape
+        self.bank = replace(bank, seconds=0).through(lambda features: features.to(device()))
 
     def forward(self, branch: str, rows: Tensor, generator: Generator) -> Tensor:
         """(B, D) from the "plain", "weak" or "strong" branch."""
@@ -55,7 +54,7 @@ class LiveBranches(nn.Module):
 
     def __init__(self, encoder: nn.Module, width: int, clouds: Tensor, sizes: Encoder) -> None:
         super().__init__()
-        self.identity, self.size, self.width = (clouds, sizes), len(clouds), width
+        self.size, self.width = len(clouds), width
         self.encoder, self.clouds, self.sizes = encoder, clouds.to(device()), sizes
 
     def forward(self, branch: str, rows: Tensor, generator: Generator) -> Tensor:
@@ -69,8 +68,14 @@ class LiveBranches(nn.Module):
 def feature_bank(
     encoder: Backbone, clouds: Tensor, sizes: Encoder, copies: int, seed: int = 0
 ) -> FeatureBank:
+    bank = cached("features", _encode_branches, encoder.eval(), clouds, sizes, copies, seed)
+    return FeatureBank(bank["plain"], bank["weak"], bank["strong"], float(bank["seconds"]))
+
+
+def _encode_branches(
+    encoder: Backbone, clouds: Tensor, sizes: Encoder, copies: int, seed: int
+) -> dict[str, Tensor]:
     generator = seeded_generator(seed)
-    encoder.eval()
 
     def encode_copies(augment: Augmentation) -> Tensor:
         def once(batch: Tensor) -> Tensor:
@@ -78,16 +83,8 @@ def feature_bank(
 
         return torch.stack([in_batches(once, clouds) for _ in range(copies)])
 
-    def compute() -> dict[str, Tensor]:
-        return {
-            "plain": encode(encoder, clouds, sizes.points),
-            "weak": encode_copies(sizes.weak),
-            "strong": encode_copies(sizes.strong),
-        }
-
-    bank = cached(
-        "features",
-        fingerprint(weights_of(encoder), encoder.sizes, clouds, sizes, copies, seed),
-        compute,
-    )
-    return FeatureBank(bank["plain"], bank["weak"], bank["strong"], float(bank["seconds"]))
+    return {
+        "plain": encode(encoder, clouds, sizes.points),
+        "weak": encode_copies(sizes.weak),
+        "strong": encode_copies(sizes.strong),
+    }

@@ -63,5 +63,4 @@ def train_jointly(
     if not (labels >= 0).any():
         raise InputError("no shape has a reliable label: lower lambda or N_s")
     task = JointTraining(network, clouds, labels, sizes, settings)
-    inputs = clouds, labels, sizes, settings
-    return train(task, settings.schedule, len(clouds), name="joint", inputs=inputs, seed=seed)
+    return train(task, settings.schedule, len(clouds), name="joint", seed=seed)

@@ -4,7 +4,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from pcl_kit.device import full_precision
 
+
+@full_precision
 def prototypes(features: Tensor, probabilities: Tensor) -> Tensor:
     """Eq. 5-6: the mean feature of each cluster's M // K most confident samples.
 
@@ -14,6 +17,7 @@ def prototypes(features: Tensor, probabilities: Tensor) -> Tensor:
     return confident.mT @ features / confident.sum(-2)[..., None]
 
 
+@full_precision
 def assign(features: Tensor, centres: Tensor, overlap: bool = True) -> Tensor:
     """Eq. 7: each prototype labels the M // K samples nearest to it by cosine.
 

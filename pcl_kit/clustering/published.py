@@ -64,7 +64,7 @@ class PublishedRun:
     @cached_property
     def encoder(self) -> nn.Module:
         """The feature model F as stage 2 has it."""
-        return copy.deepcopy(nn.Sequential(self.stage1[0], self.whitening))
+        return copy.deepcopy(nn.Sequential(self.stage1[0], self.whitening)).to(device())
 
     @cached_property
     def stage2(self) -> TrainedHeads:

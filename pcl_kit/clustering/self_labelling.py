@@ -91,8 +91,7 @@ def train_heads(
     branches = StoredBranches(features) if isinstance(features, FeatureBank) else features
     with seeded(seed):
         task = HeadTraining(branches, n_clusters, settings)
-    inputs = branches.identity, settings
-    history = train(task, settings.schedule, branches.size, name="heads", inputs=inputs, seed=seed)
+    history = train(task, settings.schedule, branches.size, name="heads", seed=seed)
     with torch.no_grad():
         logits = task.heads(plain := branches.everything())
         losses = task.loss(logits, task.pseudo_labels(plain, plain))

@@ -19,7 +19,6 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from pcl_kit import metrics
-from pcl_kit.cache import atomic_path, fingerprint
 from pcl_kit.clustering.published import PublishedRun
 from pcl_kit.course import manifest
 from pcl_kit.data.builtin import builtin_shapes
@@ -28,6 +27,8 @@ from pcl_kit.data.labels import label_by_folder
 from pcl_kit.data.prepare import prepare
 from pcl_kit.datasets.loading import load_shapes
 from pcl_kit.device import device
+from pcl_kit.fingerprints import fingerprint
+from pcl_kit.output import atomic_path
 from pcl_kit.training.profiles import get_profile
 from pcl_kit.viz.tables import write_table
 

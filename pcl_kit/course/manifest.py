@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from pcl_kit.cache import atomic_path
+from pcl_kit.output import atomic_path
 
 FORMAT_VERSION = 1
 _PACKAGES = ("pcl-kit", "torch", "numpy", "scikit-learn", "numba", "accelerate", "transformers")

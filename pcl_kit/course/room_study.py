@@ -5,10 +5,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pcl_kit.cache import fingerprint
 from pcl_kit.course.lesson import Lesson
 from pcl_kit.data.rooms import builtin_rooms
 from pcl_kit.data.scenes import Scene, load_scenes
+from pcl_kit.fingerprints import fingerprint
 from pcl_kit.models import Backbone
 from pcl_kit.pretraining.instances import FrameBank, frame_bank
 from pcl_kit.pretraining.pointclustering import pretrain_on_scenes

@@ -7,6 +7,7 @@ from functools import partial
 import torch
 from torch import Generator, Tensor
 
+from pcl_kit.device import full_precision
 from pcl_kit.geometry.pose import rotation_about
 
 
@@ -50,6 +51,7 @@ class Augmentation:
         axes = to_unit_sphere(axes.gather(2, rows[:, None].expand(-1, 3, -1)))
         return self.move(axes.mT, generator)
 
+    @full_precision
     def move(self, clouds: Tensor, generator: Generator) -> Tensor:
         """Only the operations from `mirror` on, which keep every point in its row: (B, N, 3)."""
         uniform = partial(_uniform, generator, len(clouds))

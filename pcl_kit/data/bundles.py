@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from pcl_kit.cache import atomic_path
 from pcl_kit.data.collection import Shapes
 from pcl_kit.errors import InputError
 from pcl_kit.files.arrays import FORMAT_VERSION, read_arrays
 from pcl_kit.files.limits import MAX_BUNDLE_SHAPES, blaming, check_count, check_file
 from pcl_kit.files.thinning import prepare_cloud
+from pcl_kit.output import atomic_path
 
 
 def read_bundle(path: Path, n_points: int, name: str | None = None) -> Shapes:

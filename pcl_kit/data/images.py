@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,6 @@ from pcl_kit.geometry.render import render
 
 class RenderedImages:
     """`count` depth images per shape from random viewpoints, rendered when first needed."""
-
-    identity = "rendered"
 
     def __init__(self, clouds: Tensor, size: int, count: int) -> None:
         self.clouds, self.size, self.count = clouds, size, count
@@ -32,10 +31,9 @@ class RenderedImages:
         return bank
 
     def pick(self, rows: Tensor, generator: Generator) -> Tensor:
-        """One random image of each shape in `rows`: (B, 3, size, size) in [0, 1]."""
-        views = torch.randint(self.count, rows.shape, generator=generator, device=rows.device)
-        grey = self.bank[rows.cpu(), views.cpu()].to(rows.device) / 255
-        return grey[:, None].expand(-1, 3, -1, -1)
+        """One random image of each shape in `rows`: (B, 3, size, size) uint8, all on the CPU."""
+        views = torch.randint(self.count, rows.shape, generator=generator)
+        return self.bank[rows, views][:, None].expand(-1, 3, -1, -1)
 
 
 class ImageFiles:
@@ -48,14 +46,17 @@ class ImageFiles:
                 raise InputError(f"shape {position} has no rendering")
             if missing := [file for file in own if not file.is_file()]:
                 raise InputError(f"{missing[0]}: no such image file")
-        self.identity = [[(f.resolve(), f.stat().st_mtime_ns) for f in own] for own in self.files]
+        # A checkpoint's name covers this, so changed images start a new run.
+        self.stamps = [
+            (f.resolve(), f.stat().st_ctime_ns, f.stat().st_mtime_ns) for f in chain(*self.files)
+        ]
 
     def pick(self, rows: Tensor, generator: Generator) -> Tensor:
-        """One random image of each shape in `rows`: (B, 3, size, size) in [0, 1]."""
-        draws = torch.randint(2**30, rows.shape, generator=generator, device=rows.device).tolist()
+        """One random image of each shape in `rows`: (B, 3, size, size) uint8, all on the CPU."""
+        draws = torch.randint(2**30, rows.shape, generator=generator).tolist()
         owned = (self.files[row] for row in rows.tolist())
         pixels = [self._read(own[draw % len(own)]) for own, draw in zip(owned, draws, strict=True)]
-        return torch.from_numpy(np.stack(pixels)).to(rows.device).permute(0, 3, 1, 2) / 255
+        return torch.from_numpy(np.stack(pixels)).permute(0, 3, 1, 2)
 
     def _read(self, file: Path) -> np.ndarray:
         from PIL import Image

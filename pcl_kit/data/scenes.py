@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from pcl_kit.cache import atomic_path
 from pcl_kit.errors import InputError
 from pcl_kit.files import read_cloud
 from pcl_kit.files.arrays import FORMAT_VERSION, read_npz
 from pcl_kit.files.limits import about, blaming
+from pcl_kit.output import atomic_path
 
 _TYPES = {"xyz": "f4", "rgb": "u1", "labels": "i2", "instance": "i2"}
 _TYPES |= dict.fromkeys(("classes", "room", "split"), "U")

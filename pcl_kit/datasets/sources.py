@@ -11,9 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from pcl_kit.cache import cache_dir, fingerprint
+from pcl_kit.cache import cache_dir
 from pcl_kit.datasets.records import one_line
 from pcl_kit.errors import InputError
+from pcl_kit.fingerprints import fingerprint
 
 STANFORD = "https://shapenet.cs.stanford.edu/media"
 TIMEOUT_SECONDS = 30  # to connect, and between two packets

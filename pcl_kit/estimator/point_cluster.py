@@ -9,9 +9,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClusterMixin, TransformerMixin
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+)
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
@@ -39,7 +44,7 @@ class Assignment:
         return self.confidence > _RELIABLE
 
 
-class PointCluster(ClusterMixin, TransformerMixin, BaseEstimator):
+class PointCluster(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, BaseEstimator):
     """Clusters 3-D shapes, given as an (N, n, 3) array or a list of (n_i, 3) arrays.
 
     Args:
@@ -154,6 +159,13 @@ class PointCluster(ClusterMixin, TransformerMixin, BaseEstimator):
         get_profile(self.profile)
         check_up(self.up)
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
+        tags.input_tags.allow_nan = True  # such points are dropped
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
     def _seed(self) -> int:
         if isinstance(self.random_state, Integral):
             return int(self.random_state)
@@ -165,6 +177,7 @@ class PointCluster(ClusterMixin, TransformerMixin, BaseEstimator):
         self.n_clusters_, self.evidence_ = fitted.n_clusters, fitted.evidence
         given = (fitted.n_clusters, fitted.n_clusters)
         self.n_clusters_range_ = choose_count(fitted.evidence)[1] if fitted.evidence else given
+        self._n_features_out = fitted.features.shape[1]
         self.labels_ = fitted.labels.numpy().copy()
         self.confidence_ = self._confidence(fitted.features, fitted.labels)
         self.reliable_ = self.confidence_ > _RELIABLE

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from pcl_kit.cache import ArrayStore, fingerprint
+from pcl_kit.cache import ArrayStore
 from pcl_kit.errors import InputError
 from pcl_kit.files.formats import check_readable, read_cloud
 from pcl_kit.files.limits import about, blaming
 from pcl_kit.files.thinning import prepare_cloud
+from pcl_kit.fingerprints import fingerprint
 from pcl_kit.progress import progress
 
 MIN_PARALLEL_BYTES = 2**24  # less is read before workers would have started

@@ -5,7 +5,6 @@ import pandas as pd
 import torch
 from torch import nn
 
-from pcl_kit.cache import fingerprint
 from pcl_kit.data.augment import LABELLED
 from pcl_kit.data.collection import Shapes
 from pcl_kit.data.prepare import prepare
@@ -33,7 +32,6 @@ class Classification:
         self.labels, self.test = shapes.true_labels(), held_out(shapes)
         self.n_classes, self.points = len(shapes.classes), profile.downstream.shape_points
         self.schedule = profile.downstream.classification
-        self.identity = fingerprint(vars(self))
 
     def examples(self, share: float, seed: int) -> Examples:
         rows = np.flatnonzero(~self.test)[some_of_each(self.labels[~self.test], share, seed)]

@@ -5,7 +5,6 @@ import torch
 from torch import nn
 
 from pcl_kit import metrics
-from pcl_kit.cache import fingerprint
 from pcl_kit.data.augment import LABELLED
 from pcl_kit.data.collection import Shapes
 from pcl_kit.data.prepare import posed_in_order
@@ -47,7 +46,6 @@ class PartSegmentation:
             self.labels[where] = numbers + len(owners)
             owners += [kind] * len(names)
         self.owners = np.array(owners)  # the class of each output
-        self.identity = fingerprint(vars(self))
 
     def examples(self, share: float, seed: int) -> Examples:
         rows = np.flatnonzero(~self.test)[some_of_each(self.kinds[~self.test], share, seed)]

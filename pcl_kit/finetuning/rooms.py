@@ -11,7 +11,6 @@ from sklearn.cluster import KMeans
 from torch import Tensor, nn
 
 from pcl_kit import metrics
-from pcl_kit.cache import fingerprint
 from pcl_kit.data.frames import RADIUS, FrameCutter, random_frames
 from pcl_kit.data.scenes import Scene
 from pcl_kit.errors import InputError
@@ -59,9 +58,6 @@ class RoomSegmentation:
         count = 1 + max(_truth(scene).max() for scene in labelled)
         self.classes = list(labelled[0].classes or map(str, range(count)))
         self.settings, self.schedule = profile.scenes, profile.downstream.rooms
-        data = [(scene.xyz, scene.labels, scene.room, scene.split) for scene in labelled]
-        used = self.settings.points, self.settings.frames, self.settings.augment
-        self.identity = fingerprint(data, self.classes, used, self.schedule)
 
     @cached_property
     def surveys(self) -> list[Survey]:

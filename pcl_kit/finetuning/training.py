@@ -8,13 +8,12 @@ import numpy as np
 import torch
 from torch import Generator, Tensor, nn
 
-from pcl_kit.cache import fingerprint
 from pcl_kit.data.augment import Augmentation
 from pcl_kit.device import device
 from pcl_kit.errors import InputError
 from pcl_kit.models import Backbone
 from pcl_kit.models.layers import Dense
-from pcl_kit.training.checkpoints import cached, weights_of
+from pcl_kit.training.checkpoints import Tensors, cached
 from pcl_kit.training.loop import History, Schedule, draw, seeded, train
 from pcl_kit.training.losses import labelled_cross_entropy
 from pcl_kit.training.processes import shared
@@ -33,10 +32,6 @@ class Examples:
 
 class Task(Protocol):
     """A labelled data set with its split and its metric."""
-
-    @property
-    def identity(self) -> str:
-        """A hash of the data and settings."""
 
     @property
     def schedule(self) -> Schedule: ...
@@ -98,9 +93,8 @@ def fine_tune(
     with seeded(seed):
         per_point = examples.labels.ndim == 2
         network = Predictor(copy.deepcopy(backbone), examples.n_classes, per_point, probe)
-    task, inputs = FineTuning(network, examples, schedule.batch), (examples, backbone.sizes)
-    count = len(examples.clouds)
-    return network, train(task, schedule, count, name="finetuning", inputs=inputs, seed=seed)
+    task, count = FineTuning(network, examples, schedule.batch), len(examples.clouds)
+    return network, train(task, schedule, count, name="finetuning", seed=seed)
 
 
 def evaluate(
@@ -109,15 +103,14 @@ def evaluate(
     """Fine-tune or probe with a share of the labels, and score on the test data."""
     if not 0 < share <= 1:
         raise InputError(f"the share of labels must be above 0 and at most 1, not {share}")
-
-    def compute() -> dict[str, Tensor]:
-        network, _ = fine_tune(backbone, task.examples(share, seed), task.schedule, seed, probe)
-        scores = task.score(network)
-        return {f"{i} {name}": torch.tensor(scores[name]) for i, name in enumerate(scores)}
-
-    key = fingerprint(weights_of(backbone), backbone.sizes, task.identity, share, seed, probe)
-    stored = cached("scores", key, compute)
+    stored = cached("scores", _scores, backbone, task, share, seed, probe)
     return {name[2:]: float(stored[name]) for name in sorted(stored) if name != "seconds"}
+
+
+def _scores(backbone: Backbone, task: Task, share: float, seed: int, probe: bool) -> Tensors:
+    network, _ = fine_tune(backbone, task.examples(share, seed), task.schedule, seed, probe)
+    scores = task.score(network)
+    return {f"{i} {name}": torch.tensor(scores[name]) for i, name in enumerate(scores)}
 
 
 def some_of_each(labels: np.ndarray, share: float, seed: int) -> np.ndarray:

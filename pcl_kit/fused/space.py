@@ -7,9 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from pcl_kit.cache import fingerprint
 from pcl_kit.data.prepare import Prepared
-from pcl_kit.device import device
+from pcl_kit.device import batch_size, device
 from pcl_kit.fused.descriptors import outline_histograms, surface_grid
 from pcl_kit.fused.sharpening import WIDTH, sharpen
 from pcl_kit.fused.size import size_code, size_evidence
@@ -28,7 +27,7 @@ _VOTERS = 10
 def describe(clouds: Tensor) -> dict[str, Tensor]:
     """The descriptions that need no outside weights, each (N, D), of prepared clouds (N, n, 3)."""
     surfaces, outlines = [], []
-    for batch in progress(clouds.split(16), "descriptors"):
+    for batch in progress(clouds.split(batch_size(16, 256)), "descriptors"):
         surfaces.append(surface_grid(batch.to(device())).cpu())
         outlines.append(outline_histograms(batch.to(device())).cpu())
     return {"surfaces": torch.cat(surfaces), "outlines": torch.cat(outlines)}
@@ -36,7 +35,7 @@ def describe(clouds: Tensor) -> dict[str, Tensor]:
 
 def describe_once(clouds: Tensor) -> dict[str, Tensor]:
     """`describe`, through the run cache."""
-    stored = cached("descriptors", fingerprint(clouds), lambda: describe(clouds))
+    stored = cached("descriptors", describe, clouds)
     return {name: stored[name] for name in ("surfaces", "outlines")}
 
 

@@ -73,7 +73,7 @@ def soft_grid(clouds: Tensor, cells: int, values: Tensor | None = None) -> Tenso
     axes = centre_box(clouds).mT.contiguous()
     half = axes.amax(2, keepdim=True)
     axes = axes / half.maximum(0.05 * half.amax(1, keepdim=True)).clamp_min(1e-9)
-    centres = (torch.arange(cells) + 0.5) * 2 / cells - 1
+    centres = (torch.arange(cells, device=clouds.device) + 0.5) * 2 / cells - 1
     closeness = (axes[:, :, None] - centres[:, None]).square() * -(cells**2) / 2
     x, y, z = closeness.clamp_min(-15).softmax(2).unbind(1)  # the floor keeps denormals away
     z = z if values is None else (values.mT[:, :, None] * z[:, None]).flatten(1, 2)

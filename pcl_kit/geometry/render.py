@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor
 
+from pcl_kit.device import full_precision
 from pcl_kit.geometry.pose import centre_box, rotation_about
 
 _FILL = 0.88  # share of the image that a shape spans
@@ -17,6 +18,7 @@ def look_from(clouds: Tensor, azimuth: Tensor, elevation: Tensor) -> Tensor:
     return clouds @ camera
 
 
+@full_precision
 def render(clouds: Tensor, azimuth: Tensor, elevation: Tensor, size: int) -> Tensor:
     """(B, N, 3) -> (B, size, size) in [0, 1]: a white ground, with nearer surfaces darker.
 

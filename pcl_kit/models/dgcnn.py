@@ -70,7 +70,8 @@ class DGCNN(Backbone):
         return torch.cat([levels, peak], dim=2)
 
     def _encode(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        levels = torch.cat([x := layer(x) for layer in self.layers], dim=2)
+        size = x[..., 0].numel() * self.lift.in_features
+        levels = torch.cat([x := ops.recomputed(layer, x, size=size) for layer in self.layers], 2)
         z = self.lift(levels).to(self.norm.weight.dtype)
         affine = partial(batch_norm_affine, self.norm)
         return levels, ops.normalise_and_pool(z, affine, self.norm.training, SLOPE)

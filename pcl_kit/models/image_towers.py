@@ -11,6 +11,7 @@ from pcl_kit.errors import InputError
 
 DINOV2_NAME = "facebook/dinov2-small"
 DINOV2_REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
+_IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # the mean and spread in its config
 
 
 class ResNet(nn.Module):
@@ -45,23 +46,35 @@ class FrozenDinov2(nn.Module):
 
         super().__init__()
         logging.disable_progress_bar()
+        verbosity = logging.get_verbosity()
+        logging.set_verbosity_error()
         source = folder or DINOV2_NAME
         try:
-            self.network = Dinov2Model.from_pretrained(
+            self.network, report = Dinov2Model.from_pretrained(
                 source,
                 revision=DINOV2_REVISION,
                 use_safetensors=True,
                 local_files_only=bool(folder),
+                output_loading_info=True,
+                ignore_mismatched_sizes=True,
             )
-        except (OSError, ValueError, SafetensorError) as error:
+            # transformers would fill the gaps with random weights. The mask token is never used.
+            gaps = set(report["missing_keys"]) - {"embeddings.mask_token"}
+            registers = any("register" in key for key in report["unexpected_keys"])
+            if gaps or registers or report["mismatched_keys"]:
+                raise ValueError("the weights are those of another model")
+        except (OSError, ValueError, RuntimeError, SafetensorError) as error:
             raise InputError(
                 f"DINOv2 could not be loaded from {source} ({str(error).splitlines()[0]}). Give a "
                 "folder that holds it as pretrained=FOLDER (--weights), or do without outside "
                 "weights with pretrained=False (--no-pretrained)"
             ) from error
+        finally:
+            logging.set_verbosity(verbosity)
         self.requires_grad_(False).eval()
 
     def forward(self, images: Tensor) -> Tensor:
-        pixels = ((images - 0.45) / 0.225)[:, None].expand(-1, 3, -1, -1)
+        mean, spread = images.new_tensor(_IMAGENET)[..., None, None]
+        pixels = (images[:, None] - mean) / spread
         with half_precision(images.device):
             return self.network(pixels).pooler_output.float()

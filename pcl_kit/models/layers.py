@@ -1,9 +1,10 @@
 """Layers that backbones share. Channels come last."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -28,7 +29,10 @@ def batch_norm_affine(norm: nn.BatchNorm1d, batch: ops.Moments | None) -> tuple[
 
 
 class Dense(nn.Module):
-    """ReLU(BatchNorm(W x)) at every point: (..., C_in) -> (..., C_out)."""
+    """ReLU(BatchNorm(W x)) at every point: (..., C_in) -> (..., C_out).
+
+    A caller that has a cheaper way to the product z = W x goes on from there.
+    """
 
     def __init__(self, in_width: int, out_width: int) -> None:
         super().__init__()
@@ -38,26 +42,31 @@ class Dense(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         return self.activate(self.linear(x))
 
-    def activate(self, z: Tensor) -> Tensor:
-        """What follows the product, for callers that have a cheaper way to it."""
+    def activate(self, z: Tensor, then: Callable[[Tensor], Tensor] = lambda y: y) -> Tensor:
+        """What follows the product, and `then` at every point of that."""
         blocks = z.reshape(math.gcd(z[..., 0].numel(), 64), -1, z.shape[-1])
         affine, dtype = partial(batch_norm_affine, self.norm), self.norm.weight.dtype
-        return ops.normalise_and_activate(
-            blocks.to(dtype), affine, self.norm.training, 0.0
-        ).view_as(z)
+        y = ops.normalise_and_activate(blocks.to(dtype), affine, self.norm.training, 0.0, then)
+        return y.view(*z.shape[:-1], -1)
 
-    def pool(self, x: Tensor) -> Tensor:
-        """The layer, then the max over each group: (..., k, C_in) -> (..., C_out)."""
-        z = self.linear(x).flatten(0, -3).to(self.norm.weight.dtype)
-        pooled = ops.normalise_and_pool(
-            z, partial(batch_norm_affine, self.norm), self.norm.training, 0.0
-        )
-        return pooled[:, : z.shape[2]].unflatten(0, x.shape[:-2])
+    def pool(self, z: Tensor) -> Tensor:
+        """What follows the product, then the max over each group: (..., k, C) -> (..., C)."""
+        groups = z.flatten(0, -3).to(self.norm.weight.dtype)
+        affine = partial(batch_norm_affine, self.norm)
+        pooled = ops.normalise_and_pool(groups, affine, self.norm.training, 0.0)
+        return pooled[:, : z.shape[-1]].unflatten(0, z.shape[:-2])
 
 
 class MLP(nn.Sequential):
     def __init__(self, *widths: int) -> None:
         super().__init__(*(Dense(a, b) for a, b in pairwise(widths)))
+
+
+def last_product(z: Tensor, layers: Sequence[Any]) -> Tensor:
+    """From the first layer's product to the last one's. Of large tensors, only these stay."""
+    for layer, following in pairwise(layers):
+        z = layer.activate(z, following.linear)
+    return z
 
 
 class Propagation(nn.Module):
@@ -75,7 +84,8 @@ class Propagation(nn.Module):
         for_own, for_coarse = self.first.linear.weight.split([own.shape[2], coarse.shape[2]], dim=1)
         z = ops.interpolate(F.linear(coarse, for_coarse), centres, points)
         z = torch.addmm(z.flatten(0, 1), own.flatten(0, 1), for_own.T).view(z.shape)
-        return self.rest(self.first.activate(z))
+        layers: list[Any] = [self.first, *self.rest]
+        return layers[-1].activate(last_product(z, layers))
 
 
 def spread_centres(clouds: Tensor, count: int) -> Tensor:

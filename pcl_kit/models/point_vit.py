@@ -24,7 +24,7 @@ class PatchEmbedding(nn.Module):
         # W [max ; x] in two halves, so that the first is taken once per patch.
         for_max, for_own = self.third.linear.weight.chunk(2, dim=1)
         z = F.linear(x, for_own) + F.linear(x.amax(2, keepdim=True), for_max)
-        return self.fourth(self.third.activate(z)).amax(2)
+        return self.third.activate(z, self.fourth).amax(2)
 
 
 class Transformer(nn.Module):
@@ -76,11 +76,15 @@ class PointViT(Backbone):
         return centres, ops.take_rows(clouds, near) - centres[:, :, None]
 
     def whole(self, clouds: Tensor) -> Tensor:
-        centres, patches = self.cut(clouds)
-        tokens = self.transformer(self.embed(patches), centres)[-1]
+        tokens = self._encode(clouds)[1][-1]
         return torch.cat([tokens.amax(1), tokens.mean(1)], dim=1)
 
     def pointwise(self, clouds: Tensor) -> Tensor:
+        centres, tokens = self._encode(clouds)
+        return self.decoder(clouds, clouds, centres, torch.cat(tokens, dim=2))
+
+    def _encode(self, clouds: Tensor) -> tuple[Tensor, list[Tensor]]:
         centres, patches = self.cut(clouds)
-        tokens = torch.cat(self.transformer(self.embed(patches), centres), dim=2)
-        return self.decoder(clouds, clouds, centres, tokens)
+        size = patches[..., 0].numel() * self.embed.third.norm.num_features
+        tokens = ops.recomputed(self.embed, patches, size=size)
+        return centres, ops.recomputed(self.transformer, tokens, centres, size=size)

@@ -1,6 +1,7 @@
 """PointNet++ with multi-scale grouping (Qi et al. 2017)."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import torch
 import torch.nn.functional as F
@@ -8,7 +9,7 @@ from torch import Tensor, nn
 
 from pcl_kit import ops
 from pcl_kit.models.backbone import Backbone
-from pcl_kit.models.layers import MLP, Dense, Propagation, spread_centres
+from pcl_kit.models.layers import MLP, Dense, Propagation, last_product, spread_centres
 
 Scale = tuple[float, int, Sequence[int]]  # radius, neighbours, two or more widths
 
@@ -22,6 +23,7 @@ class Ball(nn.Module):
     def __init__(self, in_width: int, radius: float, k: int, widths: Sequence[int]) -> None:
         super().__init__()
         self.radius, self.k = radius, k
+        self.size = k * max(widths)  # of its largest tensor, for each centre
         self.first, self.middle = Dense(in_width + 3, widths[0]), MLP(*widths[:-1])
         self.last = Dense(*widths[-2:])
 
@@ -29,7 +31,7 @@ class Ball(nn.Module):
         near = ops.ball_query(points, centres, self.radius, self.k)
         z = ops.take_rows(self.first.linear(torch.cat([features, points], dim=2)), near)
         z = z + F.linear(-centres, self.first.linear.weight[:, -3:])[:, :, None]
-        return self.last.pool(self.middle(self.first.activate(z)))
+        return self.last.pool(last_product(z, [self.first, *self.middle, self.last]))
 
 
 class PointNet2(Backbone):
@@ -69,8 +71,10 @@ class PointNet2(Backbone):
         levels = [(clouds, clouds)]
         for count, balls in zip(self.sizes["centres"], self.levels, strict=True):
             centres = spread_centres(levels[-1][0], count)
-            levels.append(
-                (centres, torch.cat([ball(*levels[-1], centres) for ball in balls.children()], 2))
-            )
-        summary = self.last.pool(self.top(torch.cat(levels[-1][::-1], dim=2)))
+            scales = [
+                ops.recomputed(ball, *levels[-1], centres, size=len(clouds) * count * ball.size)
+                for ball in cast(Sequence[Ball], balls)
+            ]
+            levels.append((centres, torch.cat(scales, dim=2)))
+        summary = self.last.pool(self.last.linear(self.top(torch.cat(levels[-1][::-1], dim=2))))
         return [*levels, (torch.zeros_like(clouds[:, :1]), summary[:, None])]

@@ -4,6 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from pcl_kit.device import full_precision
+
 
 class Whitening(nn.Module):
     """A fixed map (..., D) -> (..., width): centre, keep principal directions, normalise.
@@ -34,5 +36,6 @@ class Whitening(nn.Module):
         whitening.projection[:, : real.sum()] = torch.from_numpy(scaled)
         return whitening
 
+    @full_precision
     def forward(self, features: Tensor) -> Tensor:
         return F.normalize((features - self.mean) @ self.projection, dim=-1)

@@ -12,4 +12,4 @@ def affine_leaky_relu(x: Tensor, scale: Tensor, shift: Tensor, slope: float) -> 
     """leaky_relu(x * scale + shift) for x (B, N, C), scale and shift (C,), and a slope below 1."""
     if use_kernels(x, x.shape[2]):
         return AffineLeakyReLU.apply(x, scale, shift, slope)
-    return F.leaky_relu(torch.addcmul(shift, x, scale), slope)
+    return F.leaky_relu_(torch.addcmul(shift, x, scale), slope)

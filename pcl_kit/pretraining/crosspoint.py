@@ -8,16 +8,17 @@ import torch.nn.functional as F
 from torch import Generator, Tensor, nn
 
 from pcl_kit.data.images import ImageFiles, RenderedImages, jitter_images
-from pcl_kit.device import device
+from pcl_kit.device import device, full_precision
 from pcl_kit.errors import InputError
 from pcl_kit.models import DGCNN
 from pcl_kit.models.heads import projection_head
 from pcl_kit.models.image_towers import ResNet
-from pcl_kit.training.loop import History, draw, seeded, train
+from pcl_kit.training.loop import History, draw, on_host, seeded, train
 from pcl_kit.training.processes import shared
 from pcl_kit.training.settings import Encoder, Pretraining
 
 
+@full_precision
 def nt_xent(first: Tensor, second: Tensor, temperature: float) -> Tensor:
     """Eq. 1-2, and Eq. 3-4 for points and images: row i of each (M, d) must pick out the other."""
     both = F.normalize(torch.cat([first, second]).float(), dim=1)
@@ -45,11 +46,13 @@ class CrossPoint(nn.Module):
         self.project_image = projection_head(self.tower.width, *settings.projection)
 
     def forward(self, step: int, generator: Generator) -> Tensor:
-        rows = draw(len(self.clouds), self.settings.schedule.batch, generator)
-        views = self.sizes.strong(self.clouds[rows.repeat(2)], self.sizes.points, generator)
+        host = on_host(generator)  # the images are too many for the device
+        rows = draw(len(self.clouds), self.settings.schedule.batch, host)
+        twice = self.clouds[rows.repeat(2).to(device(), non_blocking=True)]
+        views = self.sizes.strong(twice, self.sizes.points, generator)
         z1, z2 = self.project_points(shared(self.encoder, views)).chunk(2)
-        images = jitter_images(self.images.pick(rows, generator), generator)
-        h = self.project_image(shared(self.tower, images))
+        images = self.images.pick(rows, host).to(device(), non_blocking=True) / 255
+        h = self.project_image(shared(self.tower, jitter_images(images, generator)))
         temperature = self.settings.temperature
         return torch.stack([nt_xent(z1, z2, temperature), nt_xent((z1 + z2) / 2, h, temperature)])
 
@@ -73,8 +76,5 @@ def pretrain(
         raise InputError(f"{len(clouds)} shapes came with {len(renderings)} lists of renderings")
     with seeded(seed):
         task = CrossPoint(clouds, images, sizes, settings)
-    inputs = clouds, images.identity, sizes, settings
-    history = train(
-        task, settings.schedule, len(clouds), name="crosspoint", inputs=inputs, seed=seed
-    )
+    history = train(task, settings.schedule, len(clouds), name="crosspoint", seed=seed)
     return task.encoder, history

@@ -8,7 +8,6 @@ import torch
 from sklearn.cluster import DBSCAN
 from torch import Tensor
 
-from pcl_kit.cache import fingerprint
 from pcl_kit.data.frames import random_frames
 from pcl_kit.data.scenes import Scene
 from pcl_kit.errors import InputError
@@ -80,18 +79,14 @@ def frame_bank(scenes: Sequence[Scene], settings: SceneTraining) -> FrameBank:
     """Frames with their pseudo-instances, computed once. Each keeps twice what a step uses."""
     if not scenes:
         raise InputError("there is no training scene")
-    n = 2 * settings.points
-
-    def compute() -> dict[str, Tensor]:
-        clouds, instances = [], []
-        for frame in progress(random_frames(scenes, settings.frames), "instances"):
-            clouds.append(frame.cloud(n))
-            instances.append(np.resize(pseudo_instances(frame.xyz, settings.radius), n))
-        return {
-            "clouds": torch.stack(clouds),
-            "instances": torch.tensor(np.array(instances, np.int8)),
-        }
-
-    key = fingerprint([scene.xyz for scene in scenes], n, settings.frames, settings.radius)
-    bank = cached("frames", key, compute)
+    sizes = 2 * settings.points, settings.frames, settings.radius
+    bank = cached("frames", _cut_frames, scenes, *sizes)
     return FrameBank(bank["clouds"], bank["instances"])
+
+
+def _cut_frames(scenes: Sequence[Scene], n: int, count: int, radius: float) -> dict[str, Tensor]:
+    clouds, instances = [], []
+    for frame in progress(random_frames(scenes, count), "instances"):
+        clouds.append(frame.cloud(n))
+        instances.append(np.resize(pseudo_instances(frame.xyz, radius), n))
+    return {"clouds": torch.stack(clouds), "instances": torch.tensor(np.array(instances, np.int8))}

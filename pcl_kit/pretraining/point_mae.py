@@ -8,7 +8,7 @@ from torch import Generator, Tensor, nn
 
 from pcl_kit import ops
 from pcl_kit.data.augment import LABELLED
-from pcl_kit.device import device
+from pcl_kit.device import device, full_precision
 from pcl_kit.models import Backbone, PointViT
 from pcl_kit.models.point_vit import Transformer
 from pcl_kit.training.loop import History, Schedule, draw, seeded, train
@@ -17,6 +17,7 @@ from pcl_kit.training.processes import shared
 _HIDDEN = 0.6  # share of the patches
 
 
+@full_precision
 def chamfer(first: Tensor, second: Tensor) -> Tensor:
     """Mean squared distance to the other set's nearest point, both ways: (..., k, 3) -> (...)."""
     lengths = first.square().sum(-1)[..., None] + second.square().sum(-1)[..., None, :]
@@ -48,7 +49,9 @@ class PointMAE(nn.Module):
         tokens = self.encoder.transformer(self.encoder.embed(points[:, :shown]), centres[:, :shown])
         blanks = self.mask_token.expand(len(patches), patches.shape[1] - shown, -1)
         decoded = self.decoder(torch.cat([tokens[-1], blanks], dim=1), centres)[-1][:, shown:]
-        return chamfer(self.redraw(decoded).unflatten(2, (-1, 3)), points[:, shown:]).mean(1)
+        return chamfer(self.redraw(decoded).float().unflatten(2, (-1, 3)), points[:, shown:]).mean(
+            1
+        )
 
 
 def pretrain_point_mae(
@@ -59,6 +62,5 @@ def pretrain_point_mae(
     schedule = replace(schedule, learning_rate=1e-3, weight_decay=0.05, optimizer="adamw")
     with seeded(seed):
         task = PointMAE(copy.deepcopy(backbone), clouds, points, schedule.batch)
-    inputs = clouds, points, backbone.sizes
-    history = train(task, schedule, len(clouds), name="point_mae", inputs=inputs, seed=seed)
+    history = train(task, schedule, len(clouds), name="point_mae", seed=seed)
     return task.encoder, history

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from sklearn.cluster import KMeans
 from torch import Generator, Tensor, nn
 
-from pcl_kit.device import device
+from pcl_kit.device import device, full_precision
 from pcl_kit.errors import InputError
 from pcl_kit.models import Backbone
 from pcl_kit.models.layers import Dense
@@ -22,13 +22,14 @@ TERMS = ("point, inner", "point, cross", "instance, inner", "instance, cross")
 _WIDTH = 32  # of the features that are clustered
 
 
+@full_precision
 def clustering_loss(features: Tensor, prototypes: Tensor, labels: Tensor, tau: float) -> Tensor:
     """L_c, averaged: features (..., N, D), prototypes (..., K, D), labels (..., N).
 
     Labels of -1 are left out, and so are prototypes of length 0.
     """
     absent = -1e4 * ~prototypes.any(-1)
-    logits = (features @ (prototypes / tau).mT).float() + absent[..., None, :]
+    logits = (features @ (prototypes / tau).mT) + absent[..., None, :]
     return labelled_cross_entropy(logits, labels)
 
 
@@ -44,12 +45,13 @@ def invariance_losses(
     )
 
 
+@full_precision
 def pool_instances(features: Tensor, instances: Tensor) -> Tensor:
     """The mean direction of each instance, or 0: (..., N, D) and (..., N) -> (..., I, D)."""
     member = (
         instances[..., None, :] == torch.arange(MOST_INSTANCES, device=features.device)[:, None]
     )
-    return F.normalize((member.to(features.dtype) @ features).float(), dim=-1)
+    return F.normalize(member.to(features.dtype) @ features, dim=-1)
 
 
 class PointClustering(nn.Module):
@@ -123,8 +125,6 @@ def pretrain_on_scenes(
         raise InputError("point_level and instance_level are both off, which leaves no loss")
     with seeded(seed):
         task = PointClustering(copy.deepcopy(backbone), bank, settings)
-    inputs, count = (bank, backbone.sizes, settings), len(bank.clouds)
-    history = train(
-        task, settings.schedule, count, name="pointclustering", inputs=inputs, seed=seed
-    )
+    count = len(bank.clouds)
+    history = train(task, settings.schedule, count, name="pointclustering", seed=seed)
     return task.backbone, history

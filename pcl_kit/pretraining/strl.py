@@ -51,7 +51,5 @@ def pretrain_strl(
     """A DGCNN trained on CrossPoint's schedule and augmentation."""
     with seeded(seed):
         task = STRL(clouds, sizes, settings)
-    history = train(
-        task, settings.schedule, len(clouds), name="strl", inputs=(clouds, sizes), seed=seed
-    )
+    history = train(task, settings.schedule, len(clouds), name="strl", seed=seed)
     return cast(Backbone, task.online[0]), history

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from pcl_kit.cache import atomic_path
 from pcl_kit.data.collection import Shapes
 from pcl_kit.estimator.point_cluster import Assignment, PointCluster
+from pcl_kit.output import atomic_path
 from pcl_kit.viz.colours import colours
 from pcl_kit.viz.embedding import flat_map
 from pcl_kit.viz.pictures import thumbnails

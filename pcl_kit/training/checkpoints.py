@@ -1,43 +1,64 @@
 """Tensors in the run cache. Writes are atomic, and a damaged entry counts as missing."""
 
+import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save
+from safetensors.torch import load, save
 from torch import Tensor, nn
 
-from pcl_kit.cache import atomic_path, cache_dir
+from pcl_kit.cache import entry_path, make_room
+from pcl_kit.device import device
+from pcl_kit.fingerprints import fingerprint
+from pcl_kit.output import atomic_path
 
 Tensors = dict[str, Tensor]
+CHECKPOINT_SECONDS = 30.0
 
 
-def entry_path(name: str, key: str) -> Path:
-    return cache_dir() / "runs" / f"{name}-{key}.safetensors"
+def serialised(tensors: Tensors) -> bytes:
+    return save({name: value.detach().cpu().contiguous() for name, value in tensors.items()})
 
 
-def write_tensors(path: Path, tensors: Tensors) -> None:
+def path_for(name: str, *inputs: Any) -> Path:
+    """The entry for these code and values on this type of device."""
+    return entry_path(name, fingerprint(device().type, *inputs))
+
+
+def write_entry(path: Path, tensors: Tensors) -> None:
     with atomic_path(path) as scratch:
-        scratch.write_bytes(save({k: v.detach().cpu().contiguous() for k, v in tensors.items()}))
+        scratch.write_bytes(serialised(tensors))
+    make_room(path)
 
 
 def read_entry(path: Path) -> Tensors:
+    """The file is not mapped into memory, since Windows could then not replace it."""
     try:
-        return load_file(path)
+        tensors = load(path.read_bytes())
     except (FileNotFoundError, SafetensorError):
         return {}
+    with suppress(OSError):
+        os.utime(path)  # marks it as recently used
+    return tensors
 
 
-def cached(name: str, key: str, compute: Callable[[], Tensors]) -> Tensors:
-    """The stored result of `compute`, with the time that it first took under "seconds"."""
-    path = entry_path(name, key)
+def cached(name: str, function: Callable[..., Tensors], *arguments: Any) -> Tensors:
+    """`function(*arguments)`, stored, with the time that it first took under "seconds"."""
+    path = path_for(name, function, arguments)
     if not (tensors := read_entry(path)):
         start = time.perf_counter()
-        tensors = compute() | {"seconds": torch.tensor(time.perf_counter() - start)}
-        write_tensors(path, tensors)
+        tensors = function(*arguments) | {"seconds": torch.tensor(time.perf_counter() - start)}
+        write_entry(path, tensors)
     return tensors
+
+
+def is_due(last_saved: float) -> bool:
+    return time.perf_counter() - last_saved > CHECKPOINT_SECONDS
 
 
 def weights_of(module: nn.Module, prefix: str = "") -> Tensors:

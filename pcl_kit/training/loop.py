@@ -5,21 +5,17 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import torch
-from accelerate import Accelerator, DistributedDataParallelKwargs
 from torch import Generator, Tensor, nn
 
-from pcl_kit.cache import fingerprint
 from pcl_kit.device import device
 from pcl_kit.errors import InputError
 from pcl_kit.progress import progress
 from pcl_kit.training import checkpoints
-from pcl_kit.training.processes import agree_on_buffers
-
-CHECKPOINT_SECONDS = 30.0
+from pcl_kit.training.processes import agree_on_buffers, make_accelerator
 
 
 @dataclass(frozen=True)
@@ -56,31 +52,26 @@ class History:
     seconds: float  # of the training itself, also when it came from the cache
 
 
-def train(
-    task: nn.Module, schedule: Schedule, n_shapes: int, *, name: str, inputs: Any, seed: int
-) -> History:
+def train(task: nn.Module, schedule: Schedule, n_shapes: int, *, name: str, seed: int) -> History:
     """Minimise the sum of `task(step, generator)`, a vector of losses, in place.
 
-    `inputs` is everything else that the task reads: data and settings. Together with the
-    starting weights it names the checkpoint, so a finished run is loaded, a killed one resumes
-    to the same result, and a changed one starts afresh.
+    The task's code, data, settings and starting weights name the checkpoint. So a finished run is
+    loaded, a killed one resumes to the same result, and a changed one starts afresh.
     """
-    parallel = DistributedDataParallelKwargs(find_unused_parameters=True)
-    accelerator, steps = Accelerator(kwargs_handlers=[parallel]), schedule.steps(n_shapes)
+    accelerator, steps = make_accelerator(), schedule.steps(n_shapes)
     setting = accelerator.mixed_precision, accelerator.num_processes
-    key = fingerprint(inputs, checkpoints.weights_of(task), schedule, steps, seed, setting)
-    path = checkpoints.entry_path(name, key)
-    optimizer = _optimizer(task.to(accelerator.device), schedule)
-    losses, earlier = [], 0.0
+    path = checkpoints.path_for(name, train, task.train(), schedule, steps, seed, setting)
+    optimizer = _optimizer(task.to(device()), schedule)
+    losses, earlier = torch.zeros(0), 0.0
     if saved := checkpoints.read_entry(path):
         task.load_state_dict(checkpoints.under("task.", saved))
         checkpoints.restore_optimizer(optimizer, checkpoints.under("optimizer.", saved))
-        losses, earlier = saved["losses"].tolist(), float(saved["seconds"])
+        losses, earlier = saved["losses"], float(saved["seconds"])
     accelerator.wait_for_everyone()  # all have read the checkpoint before it is rewritten
 
-    prepared, stepper = accelerator.prepare(task.train(), optimizer)
+    prepared, stepper = accelerator.prepare(task, optimizer)
     start = last_saved = time.perf_counter()
-    seconds = earlier
+    seconds, recent = earlier, []
     for step in progress(range(len(losses), steps), name):
         for group in optimizer.param_groups:
             group["lr"] = schedule.rate(step, steps)
@@ -88,21 +79,23 @@ def train(
         stepper.zero_grad()
         accelerator.backward(terms.sum())
         stepper.step()
-        losses.append(terms.tolist())
-        if not math.isfinite(sum(losses[-1])):
-            raise InputError(f"{name} diverged at step {step}: lower its learning rate")
-        now, finished = time.perf_counter(), step + 1 == steps
-        seconds = earlier + now - start
-        if accelerator.is_main_process and (finished or now - last_saved > CHECKPOINT_SECONDS):
-            state = {"losses": torch.tensor(losses), "seconds": torch.tensor(seconds)}
-            state |= checkpoints.weights_of(task, "task.")
-            if not finished:
-                state |= checkpoints.optimizer_tensors(optimizer, "optimizer.")
-            checkpoints.write_tensors(path, state)
-            last_saved = now
+        recent.append(terms.detach())  # reading a loss would make the host wait for the device
+        if (finished := step + 1 == steps) or checkpoints.is_due(last_saved):
+            losses, recent = torch.cat([losses, torch.stack(recent).float().cpu()]), []
+            if len(diverged := (~losses.isfinite()).nonzero()):
+                at = int(diverged[0, 0])
+                raise InputError(f"{name} diverged at step {at}: lower its learning rate")
+            last_saved = time.perf_counter()
+            seconds = earlier + last_saved - start
+            if accelerator.is_main_process:
+                state = {"losses": losses, "seconds": torch.tensor(seconds)}
+                state |= checkpoints.weights_of(task, "task.")
+                if not finished:
+                    state |= checkpoints.optimizer_tensors(optimizer, "optimizer.")
+                checkpoints.write_entry(path, state)
     accelerator.unwrap_model(prepared, keep_fp32_wrapper=False).eval().zero_grad()
     agree_on_buffers(task)
-    return History(torch.tensor(losses), seconds)
+    return History(losses, seconds)
 
 
 def _optimizer(task: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
@@ -115,7 +108,9 @@ def _optimizer(task: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
 
 def seeded_generator(*seeds: int) -> Generator:
     """A random stream on the training device, independent for each tuple of seeds."""
-    return Generator(device()).manual_seed(int(np.random.SeedSequence(seeds).generate_state(1)[0]))
+    return torch.Generator(device()).manual_seed(
+        int(np.random.SeedSequence(seeds).generate_state(1)[0])
+    )
 
 
 @contextmanager
@@ -129,3 +124,9 @@ def seeded(seed: int) -> Iterator[None]:
 def draw(n: int, size: int, generator: Generator) -> Tensor:
     """min(size, n) distinct positions below n."""
     return torch.randperm(n, generator=generator, device=generator.device)[:size]
+
+
+def on_host(generator: Generator) -> Generator:
+    """A stream on the CPU for the same step, whose draws can be read without waiting."""
+    is_there = generator.device.type == "cpu"
+    return generator if is_there else Generator().manual_seed(generator.initial_seed())

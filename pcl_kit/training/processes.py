@@ -6,6 +6,17 @@ from typing import Any
 import torch
 from torch import Tensor, distributed, nn
 
+from pcl_kit.device import device
+
+
+def make_accelerator() -> Any:
+    """accelerate brings the processes and the precision. The device is ours to choose."""
+    from accelerate import Accelerator, DistributedDataParallelKwargs
+
+    parallel = DistributedDataParallelKwargs(find_unused_parameters=True)
+    on_cpu = device().type == "cpu"
+    return Accelerator(cpu=on_cpu, device_placement=False, kwargs_handlers=[parallel])
+
 
 def shared(network: Callable[[Tensor], Tensor], batch: Tensor) -> Tensor:
     """`network(batch)`, with the rows divided among the processes and the results gathered.

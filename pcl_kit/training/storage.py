@@ -9,29 +9,32 @@ from typing import Any
 
 from safetensors.torch import load
 
-from pcl_kit.cache import atomic_path
 from pcl_kit.device import device
 from pcl_kit.errors import InputError
 from pcl_kit.models import BACKBONES, Backbone
-from pcl_kit.training.checkpoints import Tensors, weights_of, write_tensors
+from pcl_kit.output import claim
+from pcl_kit.training.checkpoints import Tensors, serialised, weights_of
 
 FORMAT_VERSION = 1
 _KINDS = ("model", "backbone")
 
 
 def write_folder(folder: Path, kind: str, tensors: Tensors, notes: dict[str, Any]) -> None:
-    """Write `kind`.json and weights.safetensors."""
+    """Write `kind`.json and weights.safetensors, both or neither."""
+    check_room_for(kind, folder)
+    weights = serialised(tensors)
+    notes = {"format_version": FORMAT_VERSION, **notes}
+    notes["weights_sha256"] = hashlib.sha256(weights).hexdigest()
+    with claim(folder) as output:
+        (output.new / "weights.safetensors").write_bytes(weights)
+        (output.new / f"{kind}.json").write_text(json.dumps(notes, indent=2) + "\n", "utf-8")
+        output.publish()
+
+
+def check_room_for(kind: str, folder: Path) -> None:
     for other in _KINDS:
         if other != kind and (folder / f"{other}.json").exists():
             raise InputError(f"{folder} holds a saved {other}: choose another folder")
-    with (
-        atomic_path(folder / f"{kind}.json") as text,
-        atomic_path(folder / "weights.safetensors") as weights,
-    ):
-        write_tensors(weights, tensors)
-        digest = hashlib.sha256(weights.read_bytes()).hexdigest()
-        notes = {"format_version": FORMAT_VERSION, **notes, "weights_sha256": digest}
-        text.write_text(json.dumps(notes, indent=2) + "\n", "utf-8")
 
 
 @contextmanager

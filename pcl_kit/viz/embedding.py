@@ -4,7 +4,8 @@ import numpy as np
 from sklearn.manifold import TSNE
 from sklearn.preprocessing import normalize
 
-from pcl_kit.cache import ArrayStore, fingerprint
+from pcl_kit.cache import ArrayStore
+from pcl_kit.fingerprints import fingerprint
 
 _MOST_POINTS = 1500
 
@@ -18,7 +19,7 @@ def flat_map(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     tsne = TSNE(
         perplexity=min(30, len(rows) / 4), max_iter=400, init=start, angle=0.7, random_state=0
     )
-    store, key = ArrayStore("maps"), fingerprint(features[rows], tsne.get_params())
+    store, key = ArrayStore("maps"), fingerprint(flat_map, features[rows])
     if not (known := store.get([key])):
         store.put(known := {key: tsne.fit_transform(normalize(features[rows]))})
     return rows, known[key]

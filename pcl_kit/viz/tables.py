@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pcl_kit.cache import atomic_path
+from pcl_kit.output import atomic_path
 
 _LATEX = {
     "\\": r"\textbackslash{}",

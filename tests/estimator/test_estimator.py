@@ -1,17 +1,21 @@
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
-from transformers import Dinov2Config, Dinov2Model
+from sklearn.utils import get_tags
+from transformers import Dinov2Model, ViTConfig, ViTModel
 
 from pcl_kit import PointCluster, metrics
+from pcl_kit.cache import cache_dir
 from pcl_kit.errors import InputError
-from pcl_kit.fused import views
+from pcl_kit.models.image_towers import FrozenDinov2
 
 
 @pytest.mark.parametrize("recipe", ["fused", "published"])
@@ -97,15 +101,46 @@ def test_bad_settings_are_named(three_classes, settings, message):
         PointCluster(**settings).fit(2 * three_classes.clouds[:4])
 
 
-def test_dinov2_from_a_folder_is_used_and_cached(three_classes, tiny, tmp_path, monkeypatch):
-    config = Dinov2Config(hidden_size=16, num_hidden_layers=3, num_attention_heads=2, image_size=28)
-    Dinov2Model(config).save_pretrained(tmp_path / "dino")
-    clouds, plain = three_classes.clouds[:20], PointCluster(3, profile=tiny)
-    model = clone(plain).set_params(pretrained=tmp_path / "dino")
+def test_dinov2_from_a_folder_is_used_and_cached(three_classes, tiny, dino):
+    clouds, plain = three_classes.clouds[:20], PointCluster(3, profile=tiny, up="z")
+    model = clone(plain).set_params(pretrained=dino)
     assert not np.allclose(model.fit_transform(clouds), plain.fit_transform(clouds), atol=0.01)
     assert model.outside_weights_ == "dino"
-    monkeypatch.setattr(views, "render_views", None)
+    stored = (cache_dir() / "views.sqlite").read_bytes()
     assert len(model.fit(clouds[5:]).labels_) == 15
+    assert (cache_dir() / "views.sqlite").read_bytes() == stored
+
+
+def test_dinov2_gets_imagenets_normalisation(dino):
+    tower, seen = FrozenDinov2(dino), []
+    tower.network.register_forward_pre_hook(lambda _, given: seen.append(given[0]))
+    tower(torch.ones(1, 28, 28))
+    assert seen[0][0, :, 0, 0].tolist() == pytest.approx([2.2489, 2.4286, 2.64], abs=1e-4)
+
+
+@pytest.mark.parametrize("fault", ["another model", "a layer short", "other sizes"])
+def test_weights_that_are_not_dinov2_are_refused(fault, three_classes, tiny, dino, tmp_path):
+    shutil.copytree(dino, folder := tmp_path / "weights")
+    config = json.loads((folder / "config.json").read_text())
+    if fault == "another model":
+        sizes = {name: config[name] for name in ("hidden_size", "num_attention_heads")}
+        ViTModel(ViTConfig(**sizes, num_hidden_layers=1)).save_pretrained(folder)
+    else:
+        config["num_hidden_layers" if fault == "a layer short" else "hidden_size"] *= 2
+        config.update(dict.fromkeys(("out_features", "out_indices", "stage_names")))
+        (folder / "config.json").write_text(json.dumps(config))
+    with pytest.raises(InputError, match="another model"):
+        PointCluster(2, profile=tiny, pretrained=folder).fit(three_classes.clouds[:6])
+
+
+def test_tags_and_named_features(three_classes, tiny):
+    model = PointCluster(3, profile=tiny).set_output(transform="pandas")
+    accepts = get_tags(model).input_tags
+    assert accepts.three_d_array and not accepts.two_d_array
+    for clouds in (three_classes.clouds, np.stack(three_classes.clouds)):
+        table = model.fit_transform(clouds)
+        assert table.shape == (60, 64) and table.columns[1] == "pointcluster1"
+    assert model.get_feature_names_out().tolist() == table.columns.tolist()
 
 
 def test_missing_dinov2_is_an_error_and_never_a_switch(three_classes, monkeypatch):

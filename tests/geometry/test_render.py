@@ -26,7 +26,7 @@ def test_image_files_are_read_onto_white(tmp_path):
     Image.new("RGBA", (9, 7), (0, 0, 0, 0)).save(clear := tmp_path / "clear.png")
     Image.new("RGB", (5, 5), "red").save(red := tmp_path / "red.png")
     images = ImageFiles([[clear], [red]], 4).pick(torch.tensor([1, 0]), torch.Generator())
-    assert images.mean((2, 3)).tolist() == [[1, 0, 0], [1, 1, 1]]
+    assert (images / 255).mean((2, 3)).tolist() == [[1, 0, 0], [1, 1, 1]]
     red.write_text("no image")
     with pytest.raises(InputError, match="red.png"):
         ImageFiles([[red]], 4).pick(torch.tensor([0]), torch.Generator())

@@ -1,4 +1,5 @@
 import copy
+from functools import partial
 
 import pytest
 import torch
@@ -6,6 +7,7 @@ import torch
 from benchmarks import usual
 from pcl_kit.errors import InputError
 from pcl_kit.models import BACKBONES
+from pcl_kit.ops import recomputing
 from pcl_kit.training.profiles import FULL, QUICK
 from pcl_kit.training.storage import load_backbone, save_backbone
 
@@ -79,3 +81,25 @@ def test_saved_weights_load_or_name_the_mismatch(name, tmp_path):
         load_backbone(tmp_path, FULL.backbone(name))
     with pytest.raises(InputError, match=f"it is a {name}, not a"):
         load_backbone(tmp_path, QUICK.backbone(min(set(BACKBONES) - {name})))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=["kernels", "plain"])
+@pytest.mark.parametrize("name", ["pointnet2", "point_vit", "dgcnn"])
+def test_recomputing_changes_no_output_gradient_or_statistic(name, dtype, monkeypatch):
+    results, kept = [], []
+    for large in (recomputing.LARGE, 1):
+        monkeypatch.setattr(recomputing, "LARGE", large)
+        backbone, sizes = QUICK.backbone(name).to("cpu", dtype), []
+        with torch.autograd.graph.saved_tensors_hooks(partial(noted, sizes), lambda t: t):
+            output = backbone.per_point(some_clouds().to(dtype))
+        output.square().mean().backward()
+        gradient = torch.cat([p.grad.flatten() for p in backbone.parameters()])
+        results.append([output, gradient, torch.cat([b.flatten() for b in backbone.buffers()])])
+        kept.append(sum(sizes))
+    assert all(relative_gap(a, b) < 1e-4 for a, b in zip(*results, strict=True))
+    assert kept[1] < 0.9 * kept[0]
+
+
+def noted(sizes, tensor):
+    sizes.append(tensor.numel())
+    return tensor

@@ -7,11 +7,11 @@ import torch
 import torch.nn.functional as F
 
 from pcl_kit import metrics
+from pcl_kit.cache import cache_dir
 from pcl_kit.clustering.published import PublishedRun
 from pcl_kit.data.frames import random_frames
 from pcl_kit.errors import InputError
 from pcl_kit.models import BACKBONES
-from pcl_kit.pretraining import instances
 from pcl_kit.pretraining.instances import dbscan, frame_bank, pseudo_instances
 from pcl_kit.pretraining.pointclustering import (
     invariance_losses,
@@ -54,12 +54,10 @@ def test_setting_planes_apart_finds_the_true_objects(rooms):
     assert pseudo_instances(np.ones((3, 3)), 0.1).tolist() == [-1] * 3
 
 
-def test_instances_are_computed_once(rooms, tiny, monkeypatch):
-    first = frame_bank(rooms, tiny.scenes)
-    monkeypatch.setattr(instances, "pseudo_instances", None)
-    assert torch.equal(frame_bank(rooms, replace(tiny.scenes, clusters=3)).clouds, first.clouds)
-    with pytest.raises(TypeError):
-        frame_bank(rooms, replace(tiny.scenes, radius=0.2))
+def test_instances_are_computed_once(rooms, tiny):
+    for change, entries in (({}, 1), ({"clusters": 3}, 1), ({"radius": 0.2}, 2)):
+        frame_bank(rooms, replace(tiny.scenes, **change))
+        assert len(list(cache_dir().glob("runs/frames-*"))) == entries
 
 
 @pytest.mark.parametrize(

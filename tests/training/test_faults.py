@@ -1,16 +1,23 @@
 """Runs that are killed, run out of disk, share a cache, or change."""
 
 import errno
+import pickle
 import shutil
+import subprocess
+import sys
+from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from multiprocessing import get_context
 from pathlib import Path
 
+import psutil
 import pytest
 import torch
 
+import pcl_kit
 from pcl_kit.cache import cache_dir
+from pcl_kit.clustering import joint
 from pcl_kit.clustering.joint import JointTraining
 from pcl_kit.clustering.published import PublishedRun
 from pcl_kit.clustering.self_labelling import HeadTraining
@@ -21,10 +28,12 @@ from pcl_kit.pretraining.instances import frame_bank
 from pcl_kit.pretraining.point_mae import PointMAE, pretrain_point_mae
 from pcl_kit.pretraining.pointclustering import PointClustering, pretrain_on_scenes
 from pcl_kit.pretraining.strl import STRL, pretrain_strl
-from pcl_kit.training import loop
+from pcl_kit.training import checkpoints, loop
 from pcl_kit.training.profiles import FULL
 
 STEPS = loop.Schedule(0, 4, 3e-3, min_steps=5)
+NAMES = {CrossPoint: "crosspoint", HeadTraining: "heads", JointTraining: "joint", STRL: "strl"}
+NAMES |= {PointMAE: "point_mae", PointClustering: "pointclustering", FineTuning: "finetuning"}
 
 
 def brief(profile, schedule=STEPS):
@@ -50,22 +59,24 @@ def same(first, second):
     return all(map(torch.equal, first.state_dict().values(), second.state_dict().values()))
 
 
-@pytest.mark.parametrize(
-    "stage", [CrossPoint, HeadTraining, JointTraining, STRL, PointMAE, PointClustering, FineTuning]
-)
+@pytest.mark.parametrize("stage", NAMES)
 def test_a_killed_stage_resumes_to_the_same_weights(stage, clouds, rooms, tiny, monkeypatch):
     expected, _ = trained(stage, clouds, rooms, brief(tiny))
     shutil.rmtree(cache_dir())
-    forward, steps = stage.forward, []
+    steps = []
 
-    def dies_once(self, step, generator):
-        steps.append(step)
-        if len(steps) == 4:  # within an E-step's pool, and within an epoch of frames
-            raise KeyboardInterrupt
-        return forward(self, step, generator)
+    def dies_once(items, desc, **options):  # as the progress bar, which is no part of a cache key
+        for step in items:
+            if desc == NAMES[stage]:
+                steps.append(step)
+                if len(steps) == 4:  # within an E-step's pool, and within an epoch of frames
+                    raise KeyboardInterrupt
+            yield step
 
-    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(stage, "forward", dies_once)
+    monkeypatch.setattr(checkpoints, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr("tqdm.auto.tqdm", dies_once)
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    monkeypatch.delenv("PCL_KIT_QUIET", raising=False)
     with pytest.raises(KeyboardInterrupt):
         trained(stage, clouds, rooms, brief(tiny))
     assert same(trained(stage, clouds, rooms, brief(tiny))[0], expected)
@@ -128,3 +139,50 @@ def test_two_runs_share_one_cache(clouds, tiny):
         first, second = pool.map(getattr, [run, run], ["labels"] * 2)
     assert torch.equal(first, second) and torch.equal(first, run.labels)
     assert len(list(cache_dir().glob("runs/*"))) == 4
+
+
+def entries():
+    return Counter(path.name.partition("-")[0] for path in cache_dir().glob("runs/*"))
+
+
+def test_a_loss_replaced_in_a_cell_is_trained_and_earlier_stages_are_kept(
+    clouds, tiny, monkeypatch
+):
+    def losses():
+        return PublishedRun(clouds, 3, brief(tiny)).stage3[1].losses
+
+    usual, cell = losses(), {"__name__": "__main__", "original": joint.joint_loss, "weight": 2}
+    exec("def mine(*logits): return weight * original(*logits)", cell)
+    monkeypatch.setattr(joint, "joint_loss", cell["mine"])
+    assert torch.allclose(losses()[0], 2 * usual[0])
+    cell["weight"] = 3
+    assert torch.allclose(losses()[0], 3 * usual[0])
+    monkeypatch.setattr(joint, "joint_loss", lambda *logits: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        losses()
+    assert entries() == {"crosspoint": 1, "features": 1, "heads": 1, "joint": 3}
+
+
+def test_edits_to_the_package_retrain_what_they_affect(clouds, tiny, tmp_path):
+    shutil.copytree(Path(pcl_kit.__file__).parent, tmp_path / "pcl_kit")
+    (tmp_path / "run").write_bytes(pickle.dumps(PublishedRun(clouds, 3, brief(tiny))))
+
+    def after_edit(file, old, new):
+        text = (path := tmp_path / "pcl_kit" / file).read_text("utf-8")
+        assert old in text
+        path.write_text(text.replace(old, new), "utf-8")
+        program = "import pickle; pickle.load(open('run', 'rb')).stage3"
+        subprocess.run([sys.executable, "-B", "-c", program], cwd=tmp_path, check=True)
+        return entries()
+
+    once = after_edit("viz/plots.py", "linewidth=1.3", "linewidth=2")
+    assert after_edit("clustering/joint.py", '"""Eq. 11', '# mine\n    """Equation 11') == once
+    assert after_edit("clustering/joint.py", ">= confidence", "> confidence") - once == {"joint": 1}
+
+
+def test_a_checkpoint_is_not_mapped_into_memory():
+    path = checkpoints.path_for("any")
+    checkpoints.write_entry(path, {"a": torch.ones(4096)})
+    tensors = checkpoints.read_entry(path)
+    assert str(path) not in [region.path for region in psutil.Process().memory_maps()]
+    assert tensors["a"].sum() == 4096

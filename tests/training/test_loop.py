@@ -4,7 +4,7 @@ from torch import nn
 
 from pcl_kit.cache import cache_dir
 from pcl_kit.errors import InputError
-from pcl_kit.training import loop
+from pcl_kit.training import checkpoints
 from pcl_kit.training.loop import Schedule, seeded, train
 
 
@@ -25,7 +25,7 @@ class Line(nn.Module):
 
 def fit(task, seed=0, optimizer="adam"):
     schedule = Schedule(100, 1, 0.2, optimizer=optimizer)
-    return train(task, schedule, 1, name="line", inputs=task.slope, seed=seed)
+    return train(task, schedule, 1, name="line", seed=seed)
 
 
 @pytest.mark.parametrize("optimizer", ["adam", "sgd"])
@@ -49,7 +49,7 @@ def test_a_truncated_checkpoint_is_recomputed():
 
 
 def test_divergence_is_an_error_and_is_not_stored(monkeypatch):
-    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(checkpoints, "CHECKPOINT_SECONDS", 0)
     with pytest.raises(InputError, match="line diverged at step 0"):
         fit(Line(slope=float("inf")))
     assert not list(cache_dir().rglob("*.safetensors"))

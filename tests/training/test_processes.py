@@ -50,7 +50,7 @@ def results():
                 norm.eval()
         task.train = lambda mode=True, task=task: task
         name, before = type(task).__name__, nn.utils.parameters_to_vector(task.parameters())
-        found[f"{name} loss"] = train(task, STEP, 12, name=name, inputs=0, seed=0).losses
+        found[f"{name} loss"] = train(task, STEP, 12, name=name, seed=0).losses
         found[f"{name} gradient"] = before - nn.utils.parameters_to_vector(task.parameters()).cpu()
     stage3 = PublishedRun(clouds, 3, PROFILE).stage3[0]
     return found | {"all stages": torch.cat([t.flatten() for t in stage3.state_dict().values()])}
