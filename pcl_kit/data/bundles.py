@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from pcl_kit.data.collection import Shapes
+from pcl_kit.data.thinning import prepare_cloud
 from pcl_kit.errors import InputError
 from pcl_kit.files.arrays import FORMAT_VERSION, read_arrays
 from pcl_kit.files.limits import MAX_BUNDLE_SHAPES, blaming, check_count, check_file
-from pcl_kit.files.thinning import prepare_cloud
 from pcl_kit.output import atomic_path
 
 
@@ -72,7 +72,7 @@ def write_bundle(shapes: Shapes, path: str | Path) -> None:
         "split": shapes.split,
         "parts": None if shapes.parts is None else padded(shapes.parts),
     }
-    with atomic_path(Path(path)) as scratch, scratch.open("wb") as file:
+    with atomic_path(Path(path).expanduser()) as scratch, scratch.open("wb") as file:
         np.savez(file, **{key: value for key, value in arrays.items() if value is not None})
 
 

@@ -5,7 +5,7 @@ import io
 import posixpath
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +13,8 @@ import numpy as np
 
 from pcl_kit.data.collection import Shapes
 from pcl_kit.errors import InputError
-from pcl_kit.files.limits import MAX_TEXT_BYTES, blaming, check_file
+from pcl_kit.files.limits import blaming
+from pcl_kit.files.text import decoded
 
 ID_HEADINGS = ("id", "file", "filename", "file name", "file_name", "path", "name")
 LABEL_HEADINGS = ("label", "class", "category")
@@ -41,7 +42,7 @@ def label_by_table(shapes: Shapes, path: Path) -> Shapes:
         row_of = _spellings(shapes.ids)
         names: list[str | None] = [None] * len(shapes)
         first_spelling: dict[str, str] = {}  # "Chair" and "chair" are one class
-        for name, label in _read_pairs(path):
+        for name, label in _read_pairs(path, row_of):
             row = row_of.get(_normalised(name))
             if row is None or not label:
                 continue
@@ -71,24 +72,35 @@ def _spellings(ids: list[str]) -> dict[str, int]:
     return {spelling: row for spelling, row in short if uses[spelling] == 1} | exact
 
 
-def _read_pairs(path: Path) -> list[tuple[str, str]]:
-    """(id, label) of each row: the columns that a header names, or else the first two."""
-    check_file(path, MAX_TEXT_BYTES)
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError("is not UTF-8 text: save it as 'CSV UTF-8'") from None
-    tables = [_read_rows(text, delimiter) for delimiter in "\t;,|"]
-    rows = max(tables, key=len)
-    id_at, label_at = 0, 1
-    for number, row in enumerate(rows):
-        headings = [cell.lower() for cell in row]
-        id_columns = [headings.index(name) for name in ID_HEADINGS if name in headings]
-        label_columns = [headings.index(name) for name in LABEL_HEADINGS if name in headings]
-        if id_columns and label_columns:
-            id_at, label_at, rows = id_columns[0], label_columns[0], rows[number + 1 :]
-            break
-    return [(row[id_at], row[label_at]) for row in rows if len(row) > max(id_at, label_at)]
+def _read_pairs(path: Path, known: Collection[str]) -> list[tuple[str, str]]:
+    """(id, label) of each row. The ids are in the column that matches the most shapes."""
+    text = decoded(path)
+    rows = max((_read_rows(text, delimiter) for delimiter in "\t;,|"), key=len)
+    hits = [
+        (n, at)
+        for n, row in enumerate(rows)
+        for at, cell in enumerate(row)
+        if _normalised(cell) in known
+    ]
+    if not hits:
+        return []
+    above = [[cell.lower() for cell in row] for row in rows[: hits[0][0]]]
+    header = next(
+        (row for row in above if set(row) & set(LABEL_HEADINGS)), above[0] if above else []
+    )
+    matches = Counter(at for at, _ in {(at, rows[n][at]) for n, at in hits})
+    best = sorted(at for at in matches if matches[at] == max(matches.values()))
+    id_at = next((at for at in best if at < len(header) and header[at] in ID_HEADINGS), best[0])
+    columns = [header.index(name) for name in LABEL_HEADINGS if name in header] or [
+        at for at, name in enumerate(header or ["id", "label"]) if name and at != id_at
+    ]
+    if not columns or (len(columns) > 1 and not set(header) & set(LABEL_HEADINGS)):
+        raise InputError("cannot tell which column holds the classes: head it 'label'")
+    return [
+        (row[id_at], row[columns[0]])
+        for row in rows[hits[0][0] :]
+        if len(row) > max(id_at, columns[0])
+    ]
 
 
 def _read_rows(text: str, delimiter: str) -> list[list[str]]:

@@ -75,6 +75,22 @@ def _pose(points: Tensor, up: str) -> Tensor:
     return extents
 
 
+def judge_up(clouds: Sequence[np.ndarray]) -> str:
+    """The up axis that these clouds seem to share."""
+    voters = np.random.default_rng(0).permutation(len(clouds))[:_UP_SAMPLE]
+    return prepare([clouds[row] for row in voters], 1024).up
+
+
+def turned(cloud: np.ndarray, up: str, new_up: str) -> np.ndarray:
+    """(n, 3) rotated so that one up axis becomes another."""
+    for axis in (up, new_up):
+        check_up(axis)
+    before, after = (
+        np.eye(3)[:, order] * signs for order, signs in map(UP_AXES.__getitem__, (up, new_up))
+    )
+    return cloud @ (before @ after.T).astype(cloud.dtype)
+
+
 def check_up(up: str) -> None:
     if up not in ("auto", *UP_AXES):
         raise InputError(f"up must be auto or one of {', '.join(UP_AXES)}, not {up!r}")

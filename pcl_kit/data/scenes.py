@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from pcl_kit.data.folders import find_files
 from pcl_kit.errors import InputError
 from pcl_kit.files import read_cloud
 from pcl_kit.files.arrays import FORMAT_VERSION, read_npz
@@ -17,7 +18,7 @@ from pcl_kit.output import atomic_path
 
 _TYPES = {"xyz": "f4", "rgb": "u1", "labels": "i2", "instance": "i2"}
 _TYPES |= dict.fromkeys(("classes", "room", "split"), "U")
-_SCANS = (".ply", ".pcd", ".las", ".laz")
+_SCANS = (".ply", ".pcd", ".las", ".laz", ".e57")
 _TALLEST = 200  # metres; anything taller is in another unit
 
 
@@ -50,17 +51,22 @@ class Scene:
 def load_scenes(source: str | Path) -> dict[str, list[Scene]]:
     """The scene files in and below `source`, by the name of their folder, each with a split.
 
-    If there are none, PLY, PCD, LAS and LAZ files are read as unlabelled scenes.
+    PLY, PCD, LAS, LAZ and E57 files are unlabelled scenes, of the room of the same name.
     """
     source = Path(source).expanduser()
     if not source.exists():
         raise about(source, "no such file or folder")
-    every = sorted(source.rglob("*")) if source.is_dir() else [source]
-    every = [path for path in every if path.is_file() and not path.name.startswith(".")]
+    every = [path for path in find_files(source) if path.is_file()]
     paths = [path for path in every if path.suffix.lower() == ".npz" and _holds_scene(path)]
-    if not (paths := paths or [path for path in every if path.suffix.lower() in _SCANS]):
+    if not (paths := paths + [path for path in every if path.suffix.lower() in _SCANS]):
         raise about(source, "no scene .npz here; data_scripts/ converts S3DIS and ScanNet")
-    scenes = _with_splits([_read_scene(path) for path in paths])
+    scenes: list[Scene] = []
+    rooms: dict[str, str] = {}
+    for path in paths:  # a scan that was converted must stay on its copy's side of the split
+        scene = _read_scene(path)
+        room = rooms.setdefault(scene.name, scene.room)
+        scenes.append(scene if path.suffix.lower() == ".npz" else replace(scene, room=room))
+    scenes = _with_splits(scenes)
     sets: dict[str, list[Scene]] = {}
     for path, scene in zip(paths, scenes, strict=True):
         within = path.parent.relative_to(source).as_posix() if source.is_dir() else "."

@@ -1,7 +1,6 @@
 """What the scripts in `data_scripts/` share: their options, the conversion and its report."""
 
 import sys
-import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -13,9 +12,9 @@ from tqdm import tqdm
 from pcl_kit.data.bundles import write_bundle
 from pcl_kit.data.scenes import Scene
 from pcl_kit.datasets.layout import Layout, locate
-from pcl_kit.datasets.records import one_line
 from pcl_kit.datasets.sources import Download, Gate, obtain
 from pcl_kit.errors import InputError
+from pcl_kit.files.limits import reason
 
 Bundle = Annotated[Path, typer.Option(help="The .npz file to write.")]
 SceneFolder = Annotated[Path, typer.Option(help="The folder for one .npz file per scene.")]
@@ -35,7 +34,7 @@ def run(script: Callable[..., None]) -> None:
     try:
         app()
     except (InputError, OSError) as error:
-        sys.exit(f"error: {one_line(error)}")
+        sys.exit(f"error: {' '.join(str(error).split())}")
 
 
 def convert_shapes(
@@ -47,7 +46,7 @@ def convert_shapes(
     overwrite: bool,
 ) -> None:
     """Write a shape data set as one bundle."""
-    if out.suffix != ".npz" or out.is_dir():
+    if (out := out.expanduser()).suffix != ".npz" or out.is_dir():
         raise InputError(f"{out}: the output must be an .npz file")
     if out.exists() and not overwrite:
         raise InputError(f"{out} exists: choose another name, or pass --overwrite")
@@ -55,8 +54,8 @@ def convert_shapes(
     print(f"Reading {layout.name} in {home}")
     shapes = layout.open(home, n_points)
     skipped = shapes.skipped + layout.strays(home, home)
-    for name, reason in skipped:
-        print(f"skipped {name}: {reason}", file=sys.stderr)
+    for name, why in skipped:
+        print(f"skipped {name}: {why}", file=sys.stderr)
     if not len(shapes):
         raise InputError(f"{home}: no shape could be read")
     write_bundle(shapes, out)
@@ -74,7 +73,7 @@ def convert_scenes(
     overwrite: bool,
 ) -> None:
     """Write what `read` makes of each folder that `find` lists. A broken one is passed over."""
-    if out.exists() and any(out.iterdir()) and not overwrite:
+    if (out := out.expanduser()).exists() and any(out.iterdir()) and not overwrite:
         raise InputError(f"{out} is not empty: choose another folder, or pass --overwrite")
     written: Counter[str] = Counter()
     skipped = 0
@@ -85,8 +84,8 @@ def convert_scenes(
                 written[scene.split] += 1
                 if scene.note:
                     tqdm.write(f"{scene.name}: {scene.note}", sys.stderr)
-        except (OSError, ValueError, KeyError, TypeError, zlib.error) as error:
-            tqdm.write(f"skipped {folder}: {one_line(error)}", sys.stderr)
+        except Exception as error:
+            tqdm.write(f"skipped {folder}: {reason(error)}", sys.stderr)
             skipped += 1
     if not written:
         raise InputError("no scene could be converted")

@@ -1,17 +1,19 @@
 """Any source in, a collection of shapes out."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 from pcl_kit.data.bundles import read_bundle
 from pcl_kit.data.collection import Shapes
-from pcl_kit.data.folders import id_of, read_folder
+from pcl_kit.data.folders import id_of, joined, read_folder, single_shape
 from pcl_kit.data.labels import label_by_folder, label_by_table
+from pcl_kit.data.reading import read_files
 from pcl_kit.datasets import open_published
 from pcl_kit.errors import InputError
+from pcl_kit.files.archives import unzipped
 from pcl_kit.files.arrays import ARRAY_SUFFIXES
 from pcl_kit.files.formats import SUFFIXES, check_n_points
 from pcl_kit.files.limits import about, blaming, check_file
-from pcl_kit.files.parallel import read_files
 
 
 def load_shapes(
@@ -20,12 +22,14 @@ def load_shapes(
     n_points: int = 2048,
     labels: str | Path | None = None,
     columns: int | None = None,
+    up: str = "auto",
 ) -> Shapes:
-    """The shapes of a folder, a published data set, a bundle or a single file.
+    """The shapes of a folder or its zip, a published data set, a bundle or a single file.
 
     Clouds are centred, float32 and of at most `n_points` points, in the source's unit. What
     cannot be used is listed in `skipped`. `labels` is "folders" or a CSV file of id and label.
-    `columns` is the number of float32 values per point in raw `.bin` files.
+    `columns` is the number of float32 values per point in raw `.bin` files. Where glTF files are
+    mixed with others, they are turned to the others' up axis, `up`.
     """
     check_n_points(n_points)
     source = Path(source).expanduser()
@@ -34,21 +38,22 @@ def load_shapes(
         with blaming(table):
             check_file(table)  # before the long read
 
-    if source.is_dir():
-        shapes = open_published(source, n_points)
-        if shapes is None:
-            shapes = read_folder(source, n_points, columns, table)
-        elif labels == "folders" and shapes.labels is not None:
-            labels = None  # a published layout knows better which folders are classes
-    elif not source.exists():
+    if not source.exists():
         raise about(source, "no such file or folder")
+    if source.is_dir() or source.suffix.lower() == ".zip":
+        with nullcontext(source) if source.is_dir() else unzipped(source) as folder:
+            if (shapes := open_published(folder, n_points)) is None:
+                shapes = joined(read_folder(folder, n_points, columns, table, folder != source), up)
+            elif shapes.renderings and folder != source:
+                raise about(source, "unpack it first: its images are read during training")
+            elif labels == "folders":
+                labels = None  # a published layout knows better which folders are classes
     elif source.suffix.lower() in ARRAY_SUFFIXES:
         shapes = read_bundle(source, n_points)
     else:
-        (cloud,) = read_files([source], n_points, columns)
-        if isinstance(cloud, InputError):
-            raise cloud
-        shapes = Shapes([cloud], [id_of(source, source.parent)])
+        shapes = single_shape(
+            read_files([source], n_points, columns)[0], id_of(source, source.parent)
+        )
 
     with blaming(source):
         _check_not_empty(shapes)

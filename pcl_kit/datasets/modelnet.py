@@ -24,7 +24,10 @@ DOWNLOADS = {
         "http://modelnet.cs.princeton.edu/ModelNet40.zip",
         "42dc3e656932e387f554e25a4eb2cc0e1a1bd3ab54606e2a9eae444c60e536ac",
     ),
-    "off10": Download("https://3dvision.princeton.edu/projects/2014/3DShapeNets/ModelNet10.zip"),
+    "off10": Download(
+        "https://3dvision.princeton.edu/projects/2014/3DShapeNets/ModelNet10.zip",
+        "9d8679435fc07d1d26f13009878db164a7aa8ea5e7ea3c8880e42794b7307d51",
+    ),
     "hdf5": Download(
         f"{STANFORD}/modelnet40_ply_hdf5_2048.zip",
         "07670e237db72ece0f723b9abb571534c9ad655a6456b389646587dc72bb8bae",
@@ -92,10 +95,10 @@ def read_meshes(left_out: set[str], home: Path, files: list[Path], n_points: int
 
 def read_hdf5(left_out: set[str], home: Path, files: list[Path], n_points: int) -> Shapes:
     def shape(record: Record, cloud: np.ndarray, label: np.ndarray) -> Record:
-        record = Record(record.id, records.category_of(label, FORTY), record.split)
+        record = records.labelled(record, label, FORTY)
         return records.with_points(record, cloud[:n_points], None, n_points)  # the usual protocol
 
-    shapes = (row for path in files for row in records.from_hdf5(path, ("data", "label"), shape))
+    shapes = records.from_hdf5(files, ("data", "label"), shape, home)
     wanted = (record for record in shapes if record.category not in left_out)
     return records.collect(wanted, classes_without(left_out), up="y")
 

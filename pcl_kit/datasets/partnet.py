@@ -1,5 +1,6 @@
 """PartNet's semantic segmentation release. Parts are numbered per class, and 0 is unlabelled."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -23,24 +24,13 @@ TASKS = {f"{name}-{level}" for name in CLASSES for level in (1, 2, 3)}
 
 def layouts(category: str | None = None, level: int | None = None) -> list[Layout]:
     """The whole release, or one `<Category>-<level>` folder of it."""
-    read_chosen = partial(read, category, level)
+    chosen = partial(read, category, level)
     companions = r".*_files\.txt|.*\.json"
-    return [
-        Layout(
-            "PartNet",
-            "*-[123]/*-[0-9]*.h5",
-            read_chosen,
-            lambda home: subfolders(home) <= TASKS and any(home.glob("*/*_files.txt")),
-            companions,
-        ),
-        Layout(
-            "PartNet",
-            "*-[0-9]*.h5",
-            read_chosen,
-            lambda home: home.name in TASKS and any(home.glob("*_files.txt")),
-            companions,
-        ),
-    ]
+    marks: dict[str, Callable[[Path], bool]] = {
+        "*-[123]/": lambda home: subfolders(home) <= TASKS and any(home.glob("*/*_files.txt")),
+        "": lambda home: home.name in TASKS and any(home.glob("*_files.txt")),
+    }
+    return [Layout("PartNet", f"{at}*-[0-9]*.h5", chosen, marks[at], companions) for at in marks]
 
 
 def read(
@@ -60,11 +50,6 @@ def read(
         record = replace(record, category=record.id.partition("-")[0])
         return records.with_points(record, cloud[: size.item()], parts[: size.item()], n_points)
 
-    keys = ("data", "data_num", "label_seg")
-    shapes = (
-        record
-        for path in files
-        if path.parent.name in folders.values()
-        for record in records.from_hdf5(path, keys, shape, id_prefix=f"{path.parent.name}/")
-    )
+    files = [path for path in files if path.parent.name in folders.values()]
+    shapes = records.from_hdf5(files, ("data", "data_num", "label_seg"), shape, files[0].parents[1])
     return records.collect(shapes, list(folders), up="y")

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from pcl_kit.data.collection import Shapes
+from pcl_kit.data.reading import read_files
+from pcl_kit.data.thinning import prepare_cloud
 from pcl_kit.errors import InputError
-from pcl_kit.files.limits import blaming, cause_of, check_unpacked_size
-from pcl_kit.files.parallel import read_files
-from pcl_kit.files.thinning import prepare_cloud
+from pcl_kit.files.arrays import read_hdf5
+from pcl_kit.files.limits import blaming, cause_of
 
 Y_UP_TO_Z_UP = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]], np.float32)  # (x, y, z) -> (x, -z, y)
 
@@ -26,10 +27,6 @@ class Record:
     parts: np.ndarray | None = None  # (n,)
     renderings: list[Path] | None = None
     problem: str | None = None
-
-
-def one_line(error: Exception) -> str:
-    return " ".join(str(error).split())
 
 
 def with_split(record: Record, splits: Mapping[str, str]) -> Record:
@@ -64,27 +61,25 @@ def from_files(records: Mapping[Path, Record], n_points: int) -> Iterator[Record
 
 
 def from_hdf5(
-    path: Path, keys: Sequence[str], record: Callable[..., Record], id_prefix: str = ""
-) -> list[Record]:
-    """`record(Record(id, split), *values)` for each row of `keys`; the name gives the split."""
-    import h5py
-
-    name = id_prefix + path.stem
-    split = next((split for split in ("train", "val", "test") if split in path.name), None)
-    try:
-        with blaming(path), h5py.File(path, "r") as file:
-            for key in keys:
-                check_unpacked_size(file[key].nbytes, file[key].id.get_storage_size())
-            rows = enumerate(zip(*(file[key][()] for key in keys), strict=True))
-            return [record(Record(f"{name}/{row}", split=split), *values) for row, values in rows]
-    except InputError as error:
-        return [Record(id_prefix + path.name, problem=cause_of(error, path))]
+    files: Iterable[Path], keys: Sequence[str], record: Callable[..., Record], home: Path
+) -> Iterator[Record]:
+    """`record(Record(id, split), *values)` for each row of `keys`; names give the split."""
+    for path in files:
+        name = path.relative_to(home).as_posix()
+        split = next((split for split in ("train", "val", "test") if split in path.name), None)
+        try:
+            with blaming(path):
+                rows = enumerate(zip(*read_hdf5(path, keys).values(), strict=True))
+                found = [record(Record(f"{name[:-3]}/{i}", split=split), *row) for i, row in rows]
+        except InputError as error:
+            found = [Record(name, problem=cause_of(error, path))]
+        yield from found
 
 
-def category_of(label: np.ndarray, classes: Sequence[str]) -> str:
-    """The name behind an HDF5 label of shape () or (1,)."""
+def labelled(record: Record, label: np.ndarray, classes: Sequence[str]) -> Record:
+    """The record with the class behind an HDF5 label of shape () or (1,)."""
     number = int(label.item())
-    return classes[number] if 0 <= number < len(classes) else f"number {number}"
+    return replace(record, category=dict(enumerate(classes)).get(number, f"number {number}"))
 
 
 def collect(records: Iterable[Record], classes: Sequence[str], up: str) -> Shapes:

@@ -12,6 +12,8 @@ from pcl_kit.datasets.layout import distinct, words
 from pcl_kit.datasets.sens import depth_frames, transformed
 from pcl_kit.datasets.sources import Gate
 from pcl_kit.errors import InputError
+from pcl_kit.files.limits import blaming
+from pcl_kit.files.ply import read_elements
 
 GATE = Gate("ScanNet", "sign the form at https://github.com/ScanNet/ScanNet")
 CLASSES = str.split(
@@ -60,14 +62,9 @@ def aligned_scene(scan: Path, name: str, xyz: np.ndarray) -> Scene:
 
 def read_vertices(path: Path, fields: list[str]) -> np.ndarray:
     """(n, len(fields))."""
-    import plyfile
-
-    try:
-        triangles = {"face": {"vertex_indices": 3}}  # lets the faces be mapped instead of parsed
-        vertices = plyfile.PlyData.read(path, known_list_len=triangles)["vertex"]
-    except plyfile.PlyParseError as error:
-        raise InputError(f"{path.name}: {error}") from error
-    return np.column_stack([vertices[field] for field in fields])
+    with blaming(path):
+        vertices = read_elements(path)["vertex"]
+        return np.column_stack([vertices[field] for field in fields])
 
 
 def read_instances(scan: Path) -> np.ndarray | None:

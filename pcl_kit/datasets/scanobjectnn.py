@@ -1,6 +1,5 @@
 """ScanObjectNN's main split, in any of its variants."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -54,8 +53,6 @@ def layouts(variant: str | None = None) -> list[Layout]:
 
 def read(home: Path, files: list[Path], n_points: int) -> Shapes:
     def shape(record: Record, cloud: np.ndarray, label: np.ndarray) -> Record:
-        record = replace(record, category=records.category_of(label, CLASSES))
-        return records.with_points(record, cloud, None, n_points)
+        return records.with_points(records.labelled(record, label, CLASSES), cloud, None, n_points)
 
-    shapes = (row for path in files for row in records.from_hdf5(path, ("data", "label"), shape))
-    return records.collect(shapes, CLASSES, up="y")
+    return records.collect(records.from_hdf5(files, ("data", "label"), shape, home), CLASSES, "y")

@@ -35,10 +35,9 @@ def depth_frames(path: Path, every: int) -> Iterator[tuple[int, np.ndarray]]:
             pose, colour_bytes, depth_bytes = FRAME.unpack(read(file, FRAME.size))
             pose = matrix(pose)
             if number % every or not np.isfinite(pose).all():  # infinite where tracking was lost
-                skip(file, colour_bytes + depth_bytes)
+                read(file, 0, skip=colour_bytes + depth_bytes)
                 continue
-            skip(file, colour_bytes)
-            data = read(file, depth_bytes)
+            data = read(file, depth_bytes, skip=colour_bytes)
             if codec == ZLIB:
                 data = zlib.decompressobj().decompress(data, 2 * len(rays))
             depth = np.frombuffer(data, "<u2").reshape(len(rays), 1) / per_metre
@@ -46,19 +45,11 @@ def depth_frames(path: Path, every: int) -> Iterator[tuple[int, np.ndarray]]:
                 yield number, transformed((rays * depth)[depth[:, 0] > 0], pose)
 
 
-def require(file: BinaryIO, size: int) -> None:
-    if file.tell() + size > os.fstat(file.fileno()).st_size:
+def read(file: BinaryIO, size: int, skip: int = 0) -> bytes:
+    if file.tell() + skip + size > os.fstat(file.fileno()).st_size:
         raise InputError(f"{Path(file.name).name} is cut short")
-
-
-def read(file: BinaryIO, size: int) -> bytes:
-    require(file, size)
+    file.seek(skip, os.SEEK_CUR)
     return file.read(size)
-
-
-def skip(file: BinaryIO, size: int) -> None:
-    require(file, size)
-    file.seek(size, os.SEEK_CUR)
 
 
 def matrix(data: bytes) -> np.ndarray:

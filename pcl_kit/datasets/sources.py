@@ -1,27 +1,18 @@
 """From a download, archives or a folder to a folder that can be read."""
 
-import lzma
-import shutil
-import tarfile
 import tempfile
-import zipfile
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from pcl_kit.cache import cache_dir
-from pcl_kit.datasets.records import one_line
 from pcl_kit.errors import InputError
+from pcl_kit.files.archives import extract
+from pcl_kit.files.limits import reason
 from pcl_kit.fingerprints import fingerprint
 
 STANFORD = "https://shapenet.cs.stanford.edu/media"
 TIMEOUT_SECONDS = 30  # to connect, and between two packets
-ARCHIVE_ERRORS = (
-    *(OSError, EOFError, RuntimeError),
-    *(tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError),
-)
 
 
 @dataclass(frozen=True)
@@ -63,20 +54,15 @@ class Download:
                 downloader=pooch.HTTPDownloader(progressbar=True, timeout=TIMEOUT_SECONDS),
             )
         except (OSError, ValueError) as error:
-            raise InputError(
-                f"cannot download {url} (try --url or --source): {one_line(error)}"
-            ) from error
+            raise InputError(f"cannot download {url} (try --url or --source): {error}") from error
         if self.sha256 is None:
-            print(
-                "Not verified, as no checksum is known for this archive. "
-                f"To insist on the same file in future: --sha256 {pooch.file_hash(archive)}"
-            )
+            print(f"Not verified. To insist on this file: --sha256 {pooch.file_hash(archive)}")
         return Path(archive)
 
 
 def obtain(sources: Sequence[Path] | None, origin: Download | Gate) -> Path:
     """The user's folder, or one with their archives unpacked, or else with the download."""
-    sources = sources or [origin.fetch()]
+    sources = [source.expanduser() for source in sources or [origin.fetch()]]
     if len(sources) == 1 and sources[0].is_dir():
         return sources[0]
     for source in sources:
@@ -87,7 +73,7 @@ def obtain(sources: Sequence[Path] | None, origin: Download | Gate) -> Path:
 
 
 def unpack(archives: Sequence[Path]) -> Path:
-    """Unpack archives side by side into the cache, once. No member can land outside it."""
+    """Unpack archives side by side into the cache, once."""
     stamps = [(path.resolve(), path.stat().st_size, path.stat().st_mtime_ns) for path in archives]
     folder = cache_dir().resolve() / "unpacked" / fingerprint(stamps)
     if not folder.exists():
@@ -95,12 +81,9 @@ def unpack(archives: Sequence[Path]) -> Path:
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
             for archive in archives:
                 try:
-                    tar_filter: Literal["data"] | None = (
-                        None if archive.suffix == ".zip" else "data"
-                    )
-                    shutil.unpack_archive(archive, Path(scratch, "files"), filter=tar_filter)
-                except ARCHIVE_ERRORS as error:
-                    raise InputError(f"{archive}: cannot unpack: {one_line(error)}") from error
+                    extract(archive, Path(scratch, "files"))
+                except Exception as error:
+                    raise InputError(f"{archive}: cannot unpack: {reason(error)}") from error
             Path(scratch, "files").replace(folder)
     print(f"Unpacked in {folder}")
     return folder

@@ -16,7 +16,8 @@ from pcl_kit.datasets.layout import Layout, subfolders, words
 from pcl_kit.datasets.records import Record
 from pcl_kit.datasets.sources import STANFORD, Download
 from pcl_kit.datasets.synsets import SYNSET, name_of
-from pcl_kit.errors import InputError
+from pcl_kit.files.limits import blaming, reason
+from pcl_kit.progress import progress
 
 TEXT_RELEASE = "shapenetcore_partanno_segmentation_benchmark_v0"
 DOWNLOADS = {
@@ -84,11 +85,9 @@ def read_splits(home: Path) -> dict[str, str]:
     splits: dict[str, str] = {}
     for split in ("train", "val", "test"):
         path = home / "train_test_split" / f"shuffled_{split}_file_list.json"
-        try:
+        with blaming(path):
             entries = json.loads(path.read_bytes()) if path.exists() else []
             splits |= {entry.removeprefix("shape_data/"): split for entry in entries}
-        except (ValueError, TypeError, AttributeError) as error:
-            raise InputError(f"{path}: not a list of shapes ({error})") from error
     return splits
 
 
@@ -98,8 +97,6 @@ def read_text(
     files: list[Path],
     n_points: int,
 ) -> Shapes:
-    from tqdm import tqdm
-
     splits = read_splits(home)
 
     def shape(path: Path) -> Record:
@@ -109,17 +106,14 @@ def read_text(
             with warnings.catch_warnings(action="ignore"):  # an empty file is reported as skipped
                 return with_parts(record, *load(path, record.category), n_points)
         except (OSError, ValueError) as error:
-            return replace(record, problem=records.one_line(error))
+            return replace(record, problem=reason(error))
 
-    progress = tqdm(files, "Reading", disable=None, leave=False)
-    return records.collect(map(shape, progress), CLASSES, up="y")
+    return records.collect(map(shape, progress(files, "Reading")), CLASSES, up="y")
 
 
 def read_hdf5(home: Path, files: list[Path], n_points: int) -> Shapes:
     def shape(record: Record, cloud: np.ndarray, label: np.ndarray, parts: np.ndarray) -> Record:
-        record = replace(record, category=records.category_of(label, CLASSES))
-        return with_parts(record, cloud, parts, n_points)
+        return with_parts(records.labelled(record, label, CLASSES), cloud, parts, n_points)
 
-    keys = ("data", "label", "pid")
-    shapes = (row for path in files for row in records.from_hdf5(path, keys, shape))
+    shapes = records.from_hdf5(files, ("data", "label", "pid"), shape, home)
     return records.collect(shapes, CLASSES, up="y")

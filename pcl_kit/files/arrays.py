@@ -25,27 +25,29 @@ KEYS = {  # what we call an array: its names in files, the preferred first
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:
     """The arrays of `KEYS` that the file holds. `points` is (n, 3) or (N, n, 3)."""
-    reader = {".npy": _read_npy, ".npz": _read_npz}.get(path.suffix.lower(), _read_hdf5)
-    arrays = reader(path)
-    _check_version(arrays.get("format_version"))
+    if path.suffix.lower() == ".npy":
+        with path.open("rb") as file:
+            arrays = {"points": _load_array(file, path.stat().st_size, path.stat().st_size)}
+    else:
+        arrays = (read_npz if path.suffix.lower() == ".npz" else read_hdf5)(path)
     return arrays | {"points": _coordinates(arrays["points"])}
 
 
-def read_npz(path: Path, names: Iterable[str]) -> dict[str, np.ndarray]:
-    """Those of the named arrays that the file holds."""
+def read_npz(path: Path, names: Iterable[str] = ()) -> dict[str, np.ndarray]:
+    """Those of the named arrays, or else of `KEYS`, that the file holds."""
     arrays = {}
     with zipfile.ZipFile(path) as archive:
-        for member in archive.infolist():
-            if (name := member.filename.removesuffix(".npy")) in (*names, "format_version"):
-                with archive.open(member) as file:
-                    arrays[name] = _load_array(file, member.file_size, path.stat().st_size)
-    _check_version(arrays.pop("format_version", None))
+        members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
+        for key, name in _known_names(list(members), names).items():
+            with archive.open(members[name]) as file:
+                arrays[key] = _load_array(file, members[name].file_size, path.stat().st_size)
+    return _of_known_version(arrays)
+
+
+def _of_known_version(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    if (version := int(arrays.pop("format_version", np.array(0)).item())) > FORMAT_VERSION:
+        raise InputError(f"format version {version} needs a newer pcl-kit")
     return arrays
-
-
-def _check_version(stored: np.ndarray | None) -> None:
-    if stored is not None and int(stored.item()) > FORMAT_VERSION:
-        raise InputError(f"format version {stored.item()} needs a newer pcl-kit")
 
 
 def read_single_array(path: Path) -> np.ndarray:
@@ -66,10 +68,11 @@ def _coordinates(array: np.ndarray) -> np.ndarray:
     return array[..., :3]
 
 
-def _known_names(present: list[str]) -> dict[str, str]:
+def _known_names(present: list[str], wanted: Iterable[str] = ()) -> dict[str, str]:
     """Our key -> the file's name for it."""
-    found = {key: name for key, names in KEYS.items() for name in names[::-1] if name in present}
-    if "points" not in found:
+    keys = {name: (name,) for name in (*wanted, "format_version")} if wanted else KEYS
+    found = {key: name for key, names in keys.items() for name in names[::-1] if name in present}
+    if not wanted and "points" not in found:
         raise InputError(f"has no array named 'points' (it has: {', '.join(present)[:80]})")
     return found
 
@@ -89,36 +92,21 @@ def _load_array(file: IO[bytes], size: int, stored: int) -> np.ndarray:
     return npy.read_array(file, allow_pickle=False)
 
 
-def _read_npy(path: Path) -> dict[str, np.ndarray]:
-    size = path.stat().st_size
-    with path.open("rb") as file:
-        return {"points": _load_array(file, size, size)}
-
-
-def _read_npz(path: Path) -> dict[str, np.ndarray]:
-    with zipfile.ZipFile(path) as archive:
-        names = _known_names([name.removesuffix(".npy") for name in archive.namelist()])
-    arrays = read_npz(path, names.values())
-    return {key: arrays[name] for key, name in names.items() if name in arrays}
-
-
-def _read_hdf5(path: Path) -> dict[str, np.ndarray]:
+def read_hdf5(path: Path, names: Iterable[str] = ()) -> dict[str, np.ndarray]:
+    """The named arrays, or else those of `KEYS`."""
     import h5py
 
     arrays = {}
     with h5py.File(path, "r", locking=False) as file:
-        for key, name in _known_names(list(file)).items():
-            is_link = not isinstance(file.get(name, getlink=True), h5py.HardLink)
-            if not is_link and not isinstance(file[name], h5py.Dataset):
-                raise InputError(f"'{name}' is a group, not an array")
-            if is_link or file[name].is_virtual or file[name].external:
+        for key, name in ({name: name for name in names} or _known_names(list(file))).items():
+            is_link = isinstance(file.get(name, getlink=True), h5py.SoftLink | h5py.ExternalLink)
+            if not is_link and not isinstance(file.get(name), h5py.Dataset):
+                raise InputError(f"has no array named '{name}'")
+            if is_link or (dataset := file[name]).is_virtual or dataset.external:
                 raise InputError(f"'{name}' links to data elsewhere, which is never followed")
-            dataset = file[name]
             check_unpacked_size(dataset.nbytes, path.stat().st_size)
             if dataset.size and not dataset.id.get_storage_size():
                 raise InputError(f"'{name}' is declared but was never written")
-            if h5py.check_string_dtype(dataset.dtype):
-                arrays[key] = np.array(dataset.asstr("utf-8")[()], dtype=str)
-            else:
-                arrays[key] = np.asarray(dataset[()])
-    return arrays
+            is_text = h5py.check_string_dtype(dataset.dtype)
+            arrays[key] = np.asarray(dataset.asstr("utf-8")[()], str) if is_text else dataset[...]
+    return _of_known_version(arrays)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from pcl_kit.errors import InputError
+from pcl_kit.files.headings import find_axes, unnamed_axes
 from pcl_kit.files.limits import check_complete
 from pcl_kit.files.text import read_text
 
@@ -18,16 +19,14 @@ NUMBER = re.compile(r"[-+]?(?:(?:\d[\d.,]*|[.,]\d+)(?:e[-+]?\d+)?|nan|inf|infini
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+")
 MISSING = {"", "na", "n/a", "#n/a", "null", "none", "-nan(ind)"}
 SUM_ROWS = {"total", "totals", "sum"}
-UNIT = re.compile(r"\s*[(\[].*?[)\]]")
-AXIS = re.compile(r"(?:(?:pos|position|point)[ _.]?)?([xyz])(?:[ _-]?(?:[cm]?m|ft|coord\w*))?")
-SURVEY_AXES = {"easting": "x", "northing": "y", "elevation": "z"}
+MARKS_AND_UNITS = re.compile(r"^[#/%\s]*[#/%]\s*(\w+: )?|\s*[(\[][^\]].*?[)\]]")
 
 
 @dataclass
 class Layout:
     start: int  # index of the first line of points
     delimiter: str | None
-    width: int  # fields in a row
+    width: int | None  # fields in a row, unless that varies
     xyz: list[int] | None  # positions, if a header names them
     count: int | None  # points, if a line declares them
 
@@ -41,10 +40,17 @@ def read_table(path: Path) -> np.ndarray:
     except (ValueError, IndexError):  # not plain numbers throughout
         points = _parse_row_by_row(lines, layout)
     check_complete(layout.count or 0, len(points), "points")
-    numbered = len(points) > 3 and points[0, 0] in (0, 1) and (np.diff(points[:, 0]) == 1).all()
-    if numbered and layout.width > 3 and not layout.xyz:
+    if layout.width != 3 and not layout.xyz and len(points) > 3 and _counts_rows(points):
         raise InputError("its first column may number the rows: add a header that names x, y, z")
     return points
+
+
+def _counts_rows(points: np.ndarray) -> bool:
+    """Whether the first column looks like ids, or like a clock."""
+    first, steps = points[:, 0], np.diff(points[:, 0])
+    if not (first % 1).any() and len(np.unique(first)) == len(first):
+        return bool((steps > 0).all() or (points % 1).any())
+    return bool(np.ptp(steps) < 1e-3 * steps[0])
 
 
 def _split(line: str, delimiter: str | None) -> list[str]:
@@ -52,17 +58,6 @@ def _split(line: str, delimiter: str | None) -> list[str]:
         return [field.strip() for field in line.split(delimiter)]
     cells = next(csv.reader([line.strip(" ")], delimiter=delimiter or " ", skipinitialspace=True))
     return [cell.strip() for cell in cells]
-
-
-def _column_names(line: str) -> list[str] | None:
-    """The names in a header, if x, y and z are among them."""
-    line = UNIT.sub("", line.lower().lstrip("#/% "))
-    for delimiter in DELIMITERS:
-        names = [name.strip("'/") for name in _split(line, delimiter)]
-        names = [m[1] if (m := AXIS.fullmatch(n)) else SURVEY_AXES.get(n, n) for n in names]
-        if {"x", "y", "z"} <= set(names):
-            return names
-    return None
 
 
 def _as_point_row(line: str) -> tuple[str | None, list[str]] | None:
@@ -82,26 +77,51 @@ def _as_point_row(line: str) -> tuple[str | None, list[str]] | None:
 
 def _find_layout(lines: list[str]) -> Layout:
     top = [line[:10_000] for line in lines[:MAX_PREAMBLE_LINES]]
-    header, names = next(
-        ((at, names) for at, line in enumerate(top) if (names := _column_names(line))), (-1, None)
-    )
-    count = None
+    header = next((at for at, line in enumerate(top) if _axis_names(line)), -1)
+    count, above = None, ""
     for start, line in enumerate(top):
         if line.strip(" \t,;").isdecimal():
             count = int(line.strip(" \t,;"))
-        elif start > header and (row := _as_point_row(line)):
+        elif start > header and (start or not _is_numbering(top)) and (row := _as_point_row(line)):
             break
+        elif line.strip(" \t,;") and (header < 0 or start == header or _axis_names(line)):
+            above = line
     else:
         raise InputError("found no rows of x, y, z numbers")
-    delimiter, fields = row
-    if names and len(names) != len(fields) and top[header].lstrip().startswith(COMMENTS):
-        names = None  # a remark that mentions the axes
-    if names and any(fields[len(names) :]):
-        raise InputError(f"line {start + 1} has {len(fields)} values under {len(names)} names")
     if any(_as_point_row(line) for line in top[: max(header, 0)][-2:] if line[:1].isdigit()):
         raise InputError(f"line {header + 1} is a header below rows of numbers")
-    xyz = [names.index(axis) for axis in "xyz"] if names else None
-    return Layout(start, delimiter, len(fields), xyz, count)
+    delimiter, fields = row
+    names, width = _axis_names(above) or _names(above, delimiter), len(fields)
+    if line.startswith('"') and len(names) == width - 1:  # R names no column for its row names
+        names = ["", *names]
+    if names and "[]" in "".join(names):  # COLMAP's rows end in a list
+        return Layout(start, delimiter, None, find_axes(names), count)
+    is_remark = above.lstrip().startswith(COMMENTS) and (len(names) != width or width == 3)
+    if header >= 0 and not is_remark and any(fields[len(names) :]):
+        raise InputError(f"line {start + 1} has {width} values under {len(names)} names")
+    if find_axes(names) and (len(names) == width or not is_remark):
+        return Layout(start, delimiter, width, find_axes(names), count)
+    is_title = sum(map(bool, names)) < 3 or (delimiter is None and len(names) != width)
+    xyz = None if is_remark or is_title else unnamed_axes(names)
+    return Layout(start, delimiter, width, xyz, count)
+
+
+def _is_numbering(lines: list[str]) -> bool:
+    """Whether the first line is the header `0,1,2` that pandas gives an array."""
+    match = re.fullmatch(r"(?:(?:Unnamed: 0)?[,;\t])?0([,;\t])1\1[2](\1\d+)*", lines[0].strip(" "))
+    if match and lines[0][0] == "0" and re.fullmatch(rf"[-\d{match[1]}]*", "".join(lines)):
+        raise InputError("its first line may be a header: add one that names x, y, z")
+    return bool(match)
+
+
+def _names(line: str, delimiter: str | None) -> list[str]:
+    line = MARKS_AND_UNITS.sub("", line.lower().rstrip(",; "))
+    return [name.strip("'/") for name in _split(line, delimiter)]
+
+
+def _axis_names(line: str) -> list[str] | None:
+    """The names in a header, if x, y and z are among them."""
+    return next(filter(find_axes, (_names(line, delimiter) for delimiter in DELIMITERS)), None)
 
 
 def _parse_row_by_row(lines: list[str], layout: Layout) -> np.ndarray:
@@ -119,7 +139,7 @@ def _parse_row_by_row(lines: list[str], layout: Layout) -> np.ndarray:
             continue
         if len(fields) <= max(xyz) or (unended and not fields[max(xyz)]):
             raise InputError(f"line {number} is truncated or lacks x, y and z: {line[:60]!r}")
-        if any(fields[layout.width :]) or (unended and len(fields) < layout.width):
+        if layout.width and (any(fields[layout.width :]) or unended and len(fields) < layout.width):
             raise InputError(f"line {number} has {len(fields)} values, not {layout.width}")
         for position in xyz:
             value = fields[position].replace("\N{MINUS SIGN}", "-")
@@ -128,15 +148,15 @@ def _parse_row_by_row(lines: list[str], layout: Layout) -> np.ndarray:
             if not NUMBER.fullmatch(value) or value.count(",") + value.count(".") > 1:
                 raise InputError(f"line {number}: {value[:30]!r} is not a plain number")
             values.append(value)
-    return _to_floats(values).reshape(-1, 3)
+    return _to_floats(values, layout.delimiter).reshape(-1, 3)
 
 
-def _to_floats(values: list[str]) -> np.ndarray:
-    """Commas are decimal marks if some value rules out that they separate thousands."""
+def _to_floats(values: list[str], delimiter: str | None) -> np.ndarray:
+    """Commas are decimal marks if a value, or semicolons between them all, rule out thousands."""
     with_commas = [value for value in values if "," in value]
-    if with_commas and (
-        all(map(THOUSANDS.fullmatch, with_commas)) or any("." in value for value in values)
-    ):
+    european = delimiter == ";" and len(with_commas) == len(values) - values.count("nan")
+    grouped = all(map(THOUSANDS.fullmatch, with_commas)) and not european
+    if with_commas and (grouped or any("." in value for value in values)):
         raise InputError(
             f"{with_commas[0]!r} is ambiguous: write decimal points and no thousands separators"
         )

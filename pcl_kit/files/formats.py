@@ -6,12 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from pcl_kit.errors import InputError
+from pcl_kit.files.archives import unzipped
 from pcl_kit.files.arrays import ARRAY_SUFFIXES, read_single_array
+from pcl_kit.files.assemblies import read_3mf, read_glb, read_gltf, read_step, read_stl
 from pcl_kit.files.delimited import read_table
-from pcl_kit.files.limits import blaming, check_file
-from pcl_kit.files.meshes import read_glb, read_obj, read_off, read_stl
+from pcl_kit.files.limits import about, blaming, check_file
+from pcl_kit.files.meshes import read_obj, read_off
 from pcl_kit.files.ply import read_ply
-from pcl_kit.files.scans import read_las, read_pcd, read_raw
+from pcl_kit.files.scans import read_e57, read_las, read_pcd, read_raw
 from pcl_kit.files.surface import Mesh, sample_surface
 
 READERS: dict[str, Callable[[Path], np.ndarray | Mesh]] = {
@@ -20,12 +22,17 @@ READERS: dict[str, Callable[[Path], np.ndarray | Mesh]] = {
     ".obj": read_obj,
     ".stl": read_stl,
     ".glb": read_glb,
+    ".gltf": read_gltf,
+    ".3mf": read_3mf,
+    **dict.fromkeys((".step", ".stp"), read_step),
     ".pcd": read_pcd,
+    ".e57": read_e57,
     **dict.fromkeys((".las", ".laz"), read_las),
     **dict.fromkeys((".xyz", ".pts", ".asc", ".txt", ".csv", ".tsv"), read_table),
     **dict.fromkeys(ARRAY_SUFFIXES, read_single_array),
 }
-SUFFIXES = (*READERS, ".bin")
+SUFFIXES = (*READERS, ".bin", ".zip")
+Y_UP = (".glb", ".gltf")  # the only formats that say which way is up
 
 
 def check_readable(path: Path) -> None:
@@ -42,7 +49,13 @@ def read_cloud(path: str | Path, *, n_points: int = 2048, columns: int | None = 
     `columns` is the number of float32 values per point in a raw `.bin` file.
     """
     check_n_points(n_points)
-    path = Path(path)
+    if (path := Path(path).expanduser()).suffix.lower() == ".zip":
+        with unzipped(path) as folder:
+            inside = [p for p in folder.rglob("[!.]*") if p.suffix.lower() in READERS]
+            if len(inside) != 1:
+                raise about(path, f"holds {len(inside)} shapes, not one: open it with load_shapes")
+            with blaming(path):
+                return read_cloud(inside[0], n_points=n_points)
     with blaming(path):
         check_readable(path)
         suffix = path.suffix.lower()

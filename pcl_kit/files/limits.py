@@ -24,14 +24,20 @@ def blaming(path: Path) -> Iterator[None]:
     try:
         with np.errstate(all="ignore"):  # damaged numbers are dropped or refused, not warned of
             yield
-    except InputError as error:
-        raise about(path, str(error)) from None
     except (KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # each library fails in its own way; lazrs's panics included
-        detail = f"{type(error).__name__}: {error}"[:160]
-        cause = getattr(error, "strerror", None) or f"damaged or truncated ({detail})"
-        raise about(path, cause) from error
+        raise about(path, reason(error)) from error
+
+
+def reason(error: BaseException) -> str:
+    """What to tell a user, who is not helped by a library's own words."""
+    if isinstance(error, MemoryError):
+        return "there is not enough memory to read it"
+    if isinstance(error, ImportError):
+        return f"reading it needs {error.name}: install pcl-kit with its extra, [formats]"
+    ours = str(error) if isinstance(error, InputError) else getattr(error, "strerror", None)
+    return ours or "damaged, truncated, or not in the format that its extension says"
 
 
 def about(path: Path, cause: str) -> InputError:
@@ -65,7 +71,7 @@ def check_complete(claimed: int, held: int, what: str) -> None:
 
 def check_unpacked_size(unpacked: int, stored: int) -> None:
     """Refuse an array, before unpacking it, that is too large or is a decompression bomb."""
-    check_count(unpacked, "bytes in one array", MAX_ARRAY_BYTES)
+    check_count(unpacked, "bytes, unpacked", MAX_ARRAY_BYTES)
     if unpacked > max(SMALL_ARRAY_BYTES, MAX_EXPANSION * stored):
         raise InputError(
             f"declares {unpacked:,} bytes but stores {stored:,}; "

@@ -1,4 +1,4 @@
-"""What scanners write: PCD, LAS/LAZ and raw float32 sweeps."""
+"""What scanners write: PCD, LAS/LAZ, E57 and raw float32 sweeps."""
 
 import io
 import re
@@ -25,7 +25,11 @@ def read_pcd(path: Path) -> np.ndarray:
     rows = content_rows(data[: data_line.end()].decode("utf-8-sig", errors="replace"))
     entries = {key: values for key, *values in map(str.split, rows)}
     entries.pop("VERSION", None)  # pypcd4 refuses old versions, which differ only in omissions
-    entries.setdefault("COUNT", ["1"] * len(entries["FIELDS"]))
+    counts = entries.setdefault("COUNT", ["1"] * len(entries["FIELDS"]))
+    plain = dict(zip(xyz_positions(entries["FIELDS"]), "xyz", strict=True))  # nor takes any name
+    entries["FIELDS"] = [plain.get(at, f"other{at}") for at in range(len(counts))]
+    for key in ("FIELDS", "SIZE", "TYPE", "COUNT"):  # ROS pads with fields of no values
+        entries[key] = [v for v, count in zip(entries[key], counts, strict=True) if count != "0"]
     header = MetaData.parse_header([" ".join([key, *values]) for key, values in entries.items()])
     check_count(header.points, "points")
     check_count(sum(header.count), "values per point", MAX_PCD_VALUES)
@@ -88,6 +92,18 @@ def _check_laz_chunk_table(path: Path, points_offset: int) -> None:
         file.seek(table_offset)
         (n_chunks,) = struct.unpack("<4xI", file.read(8))
     check_count(n_chunks, "compressed chunks", size // 20)
+
+
+def read_e57(path: Path) -> np.ndarray:
+    """Every scan in the file, each placed by its pose."""
+    import pye57
+
+    with pye57.E57(str(path)) as file:
+        total = sum(file.get_header(i).point_count for i in range(file.scan_count))
+        check_count(total, "points")
+        check_unpacked_size(12 * total, path.stat().st_size)
+        scans = [file.read_scan(i, ignore_missing_fields=True) for i in range(file.scan_count)]
+    return np.hstack([[scan[f"cartesian{axis}"] for axis in "XYZ"] for scan in scans]).T
 
 
 def read_raw(path: Path, columns: int | None) -> np.ndarray:

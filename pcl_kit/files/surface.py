@@ -7,6 +7,7 @@ import numpy as np
 from pcl_kit.errors import InputError
 
 SKEW = np.sqrt([2.0, 3.0, 5.0]) * [1, np.e, np.pi]  # no two points of a grid are level along it
+NO_TRIANGLES = np.empty((0, 3), int)
 
 
 class Mesh(NamedTuple):
@@ -14,13 +15,35 @@ class Mesh(NamedTuple):
     triangles: np.ndarray  # (T, 3) indices into `vertices`; none for a plain cloud
 
 
-def triangulate(sizes: np.ndarray, corners: np.ndarray) -> np.ndarray:
-    """(T, 3) fans over polygons of the given sizes, whose corners are listed end to end."""
+def polygon_mesh(vertices: np.ndarray, sizes: np.ndarray, corners: np.ndarray) -> Mesh:
+    """From polygons of the given sizes, whose corners are listed end to end."""
     if (sizes == 3).all():
-        return corners.reshape(-1, 3)
-    first = np.repeat(np.cumsum(sizes) - sizes, sizes)
-    last = np.flatnonzero(np.arange(len(corners)) - first >= 2)
-    return corners[np.stack([first[last], last - 1, last], axis=1)]
+        return Mesh(vertices, corners.reshape(-1, 3))
+    from mapbox_earcut import triangulate_float64 as earcut
+
+    _check_corners(corners, vertices)
+    triangles, starts = [NO_TRIANGLES], np.cumsum(sizes) - sizes
+    for size in np.unique(sizes[sizes >= 3]):
+        faces = corners[starts[sizes == size, None] + np.arange(size)]
+        fans = faces[:, fan(size)]
+        a, b, c = np.moveaxis(vertices[fans], 2, 0)
+        total = (normals := np.cross(b - a, c - a)).sum(1)
+        folded = (np.einsum("ftc,fc->ft", normals, total) < 0).any(1)  # the fan leaves the face
+        triangles.append(fans[~folded].reshape(-1, 3))
+        for face, normal in zip(faces[folded], total[folded], strict=True):
+            flat = np.delete(vertices[face] - vertices[face[0]], np.abs(normal).argmax(), axis=1)
+            triangles.append(face[earcut(flat, np.array([size], np.uint32))].reshape(-1, 3))
+    return Mesh(vertices, np.concatenate(triangles))
+
+
+def fan(size: int) -> np.ndarray:
+    """(size - 2, 3) triangles that share corner 0."""
+    return np.arange(size - 2)[:, None] * [0, 1, 1] + [0, 1, 2]
+
+
+def _check_corners(corners: np.ndarray, vertices: np.ndarray) -> None:
+    if corners.size and (corners.min() < 0 or corners.max() >= len(vertices)):
+        raise InputError(f"a face uses a vertex beyond the {len(vertices):,} that the file holds")
 
 
 def sample_surface(mesh: Mesh, n_points: int) -> np.ndarray:
@@ -30,8 +53,7 @@ def sample_surface(mesh: Mesh, n_points: int) -> np.ndarray:
     nor the winding changes the result.
     """
     vertices, triangles = np.asarray(mesh.vertices, np.float64), mesh.triangles
-    if triangles.min() < 0 or triangles.max() >= len(vertices):
-        raise InputError(f"a face uses a vertex beyond the {len(vertices):,} that the file holds")
+    _check_corners(triangles, vertices)
     a, b, c = (vertices.take(corner, axis=0) for corner in triangles.T)
     normals = np.cross(b - a, c - a)
     areas = np.sqrt(np.einsum("ij,ij->i", normals, normals))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +11,19 @@ from pcl_kit.errors import InputError
 from pcl_kit.files.limits import MAX_TEXT_BYTES, check_file
 
 
-def read_text(path: Path) -> str:
-    """The file with plain line ends. Only numbers matter, so other bytes may be replaced."""
+def decoded(path: Path) -> str:
+    """The text of a file, with plain line ends."""
+    from bs4 import UnicodeDammit
+
     check_file(path, MAX_TEXT_BYTES)
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
     if "\0" in text:
-        raise InputError("holds zero bytes, so it is damaged or not UTF-8 text")
-    if _ends_within_a_number(text):
+        raise InputError("holds zero bytes, so it is damaged or not text")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path) -> str:
+    if _ends_within_a_number(text := decoded(path)):
         raise InputError("truncated: it ends within a number")
     return text
 
@@ -42,13 +49,18 @@ def content_rows(text: str) -> list[str]:
 
 
 def parse_columns(rows: Sequence[str], columns: Sequence[int], dtype: type = float) -> np.ndarray:
-    """(len(rows), len(columns)) values from rows that are separated by white space."""
+    """(len(rows), len(columns)) values. Commas may separate them, or else be decimal marks."""
     if not rows:
         return np.empty((0, len(columns)), dtype)
-    try:
+    with suppress(ValueError):
         return np.loadtxt(rows, dtype, usecols=columns, ndmin=2, comments=None)
-    except ValueError as error:
-        raise InputError(f"a row is truncated or not numeric ({str(error)[:120]})") from None
+    is_decimal = len(rows[0].split()) > max(columns) and not re.search(r",\s", rows[0])
+    mended = (row.replace(",", "." if is_decimal else " ") for row in rows)
+    try:
+        return np.loadtxt(mended, dtype, usecols=columns, ndmin=2, comments=None)
+    except ValueError:
+        at = max(0, len(rows) - sum(1 for _ in mended) - 1)
+        raise InputError(f"a row is truncated or not numeric: {rows[at][:60]!r}") from None
 
 
 def xyz_positions(names: Sequence[str]) -> list[int]:

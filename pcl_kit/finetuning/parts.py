@@ -28,6 +28,9 @@ class PartSegmentation:
             raise InputError(f"the convention is shapenetpart or partnet, not {convention!r}")
         self.convention, self.points = convention, profile.downstream.part_points
         self.schedule, self.test = profile.downstream.parts, held_out(shapes)
+        self.train = ~self.test
+        if convention == "partnet" and "train" in (shapes.split or ()):  # ShapeNetPart's adds val
+            self.train &= np.array(shapes.split) == "train"
         self.kinds = np.zeros(len(shapes), int) if shapes.labels is None else shapes.labels
         self.lengths = np.array([len(cloud) for cloud in shapes.clouds])
 
@@ -48,7 +51,7 @@ class PartSegmentation:
         self.owners = np.array(owners)  # the class of each output
 
     def examples(self, share: float, seed: int) -> Examples:
-        rows = np.flatnonzero(~self.test)[some_of_each(self.kinds[~self.test], share, seed)]
+        rows = np.flatnonzero(self.train)[some_of_each(self.kinds[self.train], share, seed)]
         labels = torch.from_numpy(self.labels[rows])
         return Examples(self.clouds[rows], labels, len(self.owners), self.points, LABELLED)
 

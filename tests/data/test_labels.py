@@ -26,6 +26,9 @@ def test_first_subfolder_is_the_class():
         "vases/a.off,vase\ncups/é.off,cup\n",
         "\ufeffMy shapes;\r\n;\r\nLabel;ID\r\nvase;vases\\a.off\r\ncup;cups\\é.off\r\n",
         '"id", "note", "class"\n"./vases/a", "tall; thin", "vase"\ne\u0301.off,,cup\nloose,,\n',
+        "object_id,split,class\nvases/a,train,vase\né,test,cup\n",
+        ",scan,species\n0,vases/a,vase\n1,é,cup\n",
+        "name,file,label\nBig,vases/a,vase\nSmall,é,cup\n",
         "file\tlabel\nvases/a.off\tvase\né\tcup\ncups/é\tCUP\na.off\tfits two\ngone.off\tbowl\n",
     ],
 )
@@ -38,9 +41,17 @@ def test_tables_as_spreadsheets_save_them(tmp_path, text):
     ("text", "cause"),
     [
         ("id,label\nother.off,cup\n", "no row matches a shape; expected rows like 'vases/a.off,"),
+        ("scan,split,species\nloose,train,cup\n", "cannot tell which column"),
         ("loose.off,cup\nloose,vase\n", "labels 'loose' as both 'cup' and 'vase'"),
     ],
 )
 def test_unusable_tables(tmp_path, text, cause):
     with pytest.raises(InputError, match=f"labels.csv: {cause}"):
         labelled(tmp_path, text)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_text_as_excel_encodes_it(tmp_path, encoding):
+    (path := tmp_path / "labels.txt").write_text("id\tlabel\né\tFöhre\nloose\tLärche\n", encoding)
+    shapes = label_by_table(SHAPES, path)
+    assert shapes.classes == ["Föhre", "Lärche"] and shapes.labels.tolist() == [-1, -1, 0, 1]

@@ -63,3 +63,11 @@ def test_frames_keep_their_points_rows_and_stand_on_the_floor(rooms):
         assert np.hypot(*frame.xyz[:, :2].T).max() <= RADIUS + 1e-4
         assert abs(frame.xyz[:, 2].min()) < 0.03
     assert len(list(random_frames([replace(raised, xyz=XYZ)], 3))) == 1
+
+
+def test_scans_beside_scene_files_are_read_and_stay_with_their_room(tmp_path):
+    np.savez(tmp_path / "a.npz", xyz=XYZ, room="hall", split="test")
+    for name in "ab":
+        trimesh.PointCloud(XYZ).export(tmp_path / f"{name}.ply")
+    (scenes,) = load_scenes(tmp_path).values()
+    assert [(s.room, s.split) for s in scenes] == [("hall", "test")] * 2 + [("b", "train")]

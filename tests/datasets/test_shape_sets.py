@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 
+import h5py
 import numpy as np
 import pytest
 
@@ -256,3 +257,11 @@ def test_recognising_needs_no_heavy_library():
     heavy = {"torch", "h5py", "plyfile", "pooch", "typer", "tqdm", "trimesh", "scipy"}
     code = f"import sys, pcl_kit.datasets.loading; assert not {heavy} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_published_hdf5_file_follows_no_link(root, write, spike, tmp_path):
+    other = write(tmp_path / "private.h5", {"data": [spike]})
+    linked = {"data": h5py.ExternalLink(str(other), "data"), "label": [1]}
+    write(root / "main_split/test_objectdataset.h5", linked)
+    shapes = open_published(root, 9)
+    assert not len(shapes) and "never followed" in shapes.skipped[0][1]

@@ -107,4 +107,20 @@ def test_archive_members_stay_inside_the_unpacked_folder(script, tmp_path):
         file.addfile(tarfile.TarInfo("../../escaped"), io.BytesIO())
     for name in ("a.zip", "b.tar"):
         assert script("partnet", "--source", tmp_path / name, "--out", tmp_path / "out.npz").error
-    assert not list(tmp_path.rglob("escaped"))
+    assert all(path.parents[1].name == "unpacked" for path in tmp_path.rglob("escaped"))
+
+
+def test_a_tar_unpacks_without_the_filters_of_later_pythons(
+    archive, root, script, tmp_path, monkeypatch
+):
+    (root / "hdf5_data" / "link").symlink_to(archive)
+    source = shutil.make_archive(tmp_path / "release", "gztar", root)
+    for name in ("extract", "extractall"):
+        monkeypatch.delattr(tarfile.TarFile, name)
+    assert "Wrote 1" in script("shapenetpart", "--source", source, "--out", tmp_path / "a.npz").out
+    assert not list((tmp_path / "cache").rglob("link"))
+
+
+def test_modelnet10_is_verified(server, script, tmp_path):
+    options = ["--ten", "--url", f"{server.url}/file", "--out", tmp_path / "out.npz"]
+    assert "9d8679435fc07d1d" in script("modelnet", *options).error

@@ -1,4 +1,5 @@
 import json
+import re
 import struct
 
 import numpy as np
@@ -6,8 +7,10 @@ import pytest
 import trimesh
 from plyfile import PlyData, PlyElement
 
+from pcl_kit.data.solids import area
 from pcl_kit.errors import InputError
 from pcl_kit.files import read_cloud
+from pcl_kit.files.formats import READERS, SUFFIXES
 
 SQUARE = "0 0 0\n2 0 0\n2 2 0\n0 2 0\n"
 SQUARE_OFF = f"OFF\n4 1 0\n{SQUARE}4 0 1 2 3\n"
@@ -25,6 +28,7 @@ EXPORTS = [
     ("stl", {}),
     ("stl_ascii", {}),
     ("glb", {}),
+    ("3mf", {}),
 ]
 
 
@@ -65,6 +69,15 @@ def test_points_are_spread_by_area(read):
         ("reordered.off", f"COFF\n4 3 0\n{SQUARE}3 3 2 0 0.5 0.5 0.5\n2 0 1\n3 1 2 0\n"),
         ("slashes.obj", f"mtllib absent.mtl\n{SQUARE_OBJ}vt 0 0\nf\t1/1 2//1 \\\n3/1/1 4"),
         ("relative.obj", f"{SQUARE_OBJ}f -4 -3 -2 -1\nv 9 9 9\n"),
+        ("folders.obj", f"# from D:\\scans\\\nmtllib D:\\\n{SQUARE_OBJ}f 1 2 3 4\n"),
+        ("decimal_commas.obj", SQUARE_OBJ.replace("0", "0,0") + "f 1 2 3 4\n"),
+        ("decimal_commas.ply", SQUARE_PLY.replace(SQUARE, SQUARE.replace("0", "0,0"))),
+        ("accent.ply", SQUARE_PLY.replace("flags", "Intensité")),
+        (
+            "list_first.ply",
+            SQUARE_PLY.replace("uchar flags", "list uchar float uv").replace("9 4", "2 .5 .5 4"),
+        ),
+        ("strip.ply", SQUARE_PLY.replace("face", "tristrips").replace("4 0 1 2 3", "4 1 0 2 3")),
         ("windows.ply", "\ufeff" + SQUARE_PLY.replace("\n", "\r\n\r\n")),
     ],
 )
@@ -133,9 +146,10 @@ def test_binary_stl_whose_title_starts_with_solid(read):
         ("a.ply", SQUARE_PLY.replace("face 1", "face 4000000"), "too small"),
         ("a.stl", bytes(80) + b"\xff" * 54, "declares 4,294,967,295 triangles but holds 1"),
         ("a.glb", glb_with(buffers=[{"uri": "other.bin", "byteLength": 9}]), "another file"),
-        ("a.glb", glb_with(extensionsRequired=["KHR_draco_mesh_compression"]), "needs KHR_draco"),
+        ("a.glb", glb_with(extensionsRequired=["EXT_meshopt_compression"]), "needs EXT_meshopt"),
+        ("a.obj", "v 1 2 3\nv 4 five 6\nv 7 8 9\n", "not numeric: 'v 4 five 6'"),
         ("a.glb", glb_with(accessors=[{"count": 10**8}]), "times the stored size"),
-        ("a.step", "ISO-10303", "unsupported extension '.step'"),
+        ("a.fbx", "Kaydara", "unsupported extension '.fbx'"),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -143,3 +157,57 @@ def test_bad_files_get_one_line_with_name_and_cause(read, name, content, cause):
     with pytest.raises(InputError, match=f"{name}: .*{cause}") as caught:
         read(name, content)
     assert "\n" not in str(caught.value)
+
+
+def area_of(path):
+    mesh = READERS[path.suffix](path)
+    return area(mesh.vertices[mesh.triangles])
+
+
+@pytest.mark.parametrize("first", range(8))
+@pytest.mark.parametrize("kind", ["obj", "off"])
+def test_a_concave_face_keeps_its_area_from_any_corner(tmp_path, kind, first):
+    u = [(0, 0), (10, 0), (10, 10), (9, 10), (9, 1), (1, 1), (1, 10), (0, 10)]
+    rows = [f"{x} {0.6 * y} {0.8 * y}" for x, y in u]
+    corners = np.roll(np.arange(8), first)
+    texts = {
+        "obj": [*(f"v {row}" for row in rows), f"f {' '.join(map(str, corners + 1))}"],
+        "off": ["OFF 8 1 0", *rows, f"8 {' '.join(map(str, corners))}"],
+    }
+    (path := tmp_path / f"u.{kind}").write_text("\n".join(texts[kind]) + "\n")
+    assert area_of(path) == pytest.approx(28)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_binary_ply_with_accents_a_bool_and_strips(tmp_path, encoding):
+    header = "ply\nformat binary_little_endian 1.0\ncomment März\nelement vertex 5\n"
+    header += "".join(f"property float {axis}\n" for axis in "xyz") + "property bool größe\n"
+    header += "element tristrips 1\nproperty list int int vertex_indices\nend_header\n"
+    corners = [(0, 0, 0), (2, 0, 0), (0, 2, 0), (2, 2, 0), (0, 0, 1)]
+    body = b"".join(struct.pack("<3f?", *corner, True) for corner in corners)
+    body += struct.pack("<9i", 8, 0, 1, 2, 3, -1, 0, 1, 4)
+    (path := tmp_path / "a.ply").write_bytes(header.encode(encoding) + body)
+    assert area_of(path) == pytest.approx(5)
+
+
+def test_text_stl_as_some_programs_write_it(read):
+    text = trimesh.creation.box().export(file_type="stl_ascii")
+    odd = text.replace("endsolid", "end solid").replace(".", ",")
+    np.testing.assert_array_equal(read("odd.stl", odd), read("plain.stl", text))
+
+
+@pytest.mark.parametrize("suffix", [s for s in SUFFIXES if s != ".bin"])
+def test_no_reason_is_a_python_error(read, suffix):
+    noise = np.random.default_rng(0).bytes(300)
+    for content in (noise, b"{}", b"ply\nend_header\n", b"FIELDS\nDATA binary\n"):
+        with pytest.raises(InputError) as caught:
+            read(f"a{suffix}", content)
+        assert not re.search(
+            "Error|Exception|None|object|index|codec", str(caught.value).partition(": ")[2]
+        )
+
+
+def test_out_of_memory_is_not_called_damage(read, monkeypatch):
+    monkeypatch.setitem(READERS, ".off", lambda path: np.empty(2**55))
+    with pytest.raises(InputError, match="a.off: there is not enough memory"):
+        read("a.off", SQUARE_OFF)

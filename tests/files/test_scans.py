@@ -2,6 +2,7 @@ import struct
 
 import laspy
 import numpy as np
+import pye57
 import pytest
 from pypcd4 import Encoding, PointCloud
 
@@ -79,3 +80,21 @@ def test_size_limit_and_missing_file(tmp_path):
     path.write_bytes(bytes(100))
     with pytest.raises(InputError, match="above the limit"):
         limits.check_file(path, limit=99)
+
+
+def test_pcd_with_brackets_padding_or_commas(tmp_path):
+    header = "FIELDS Roughness_(0.1) _ x y z _\nSIZE 4 1 4 4 4 1\nTYPE F U F F F U\n"
+    header += "COUNT 1 0 1 1 1 2\nWIDTH 2\nHEIGHT 1\nPOINTS 2\nDATA "
+    binary = b"binary\n" + b"".join(struct.pack("<4f2x", 9, *point) for point in POINTS[:2])
+    for body in (binary, b"ascii\n9,0,0.25,0.5,0,0\n9,0.75,1,1.25,0,0\n"):
+        (path := tmp_path / "a.pcd").write_bytes(header.encode() + body)
+        np.testing.assert_array_equal(read_cloud(path), POINTS[:2])
+
+
+def test_every_scan_of_an_e57_is_placed_by_its_pose(tmp_path):
+    columns = {f"cartesian{axis}": values for axis, values in zip("XYZ", POINTS.T, strict=True)}
+    with pye57.E57(str(path := tmp_path / "a.e57"), mode="w") as file:
+        file.write_scan_raw(columns)
+        file.write_scan_raw(columns, rotation=np.array([0.0, 0, 0, 1]), translation=np.full(3, 5.0))
+    np.testing.assert_allclose(read_cloud(path), [*POINTS, *POINTS * [-1, -1, 1] + 5], atol=1e-6)
+    assert_refused_when_cut(path)

@@ -102,3 +102,9 @@ def test_each_convention_equals_its_plain_definition():
         }
     )
     assert metrics.semantic(*np.hstack(classes[0]), 9)["mIoU"] == pytest.approx(pooled[0])
+
+
+def test_only_shapenetpart_trains_on_its_validation_shapes(three_classes, brief):
+    shapes = replace(three_classes, split=["train", "val", "test"] * 20)
+    tasks = (PartSegmentation(shapes, brief, name) for name in ("partnet", "shapenetpart"))
+    assert [len(task.examples(1, 0).clouds) for task in tasks] == [20, 40]
