@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# So that the notebooks compute everything with the present code.
+PIP := $(BIN)/pip install --constraint constraints.txt
+# So that the notebooks compute everything, and leave your own cache alone.
 NEW_CACHE := export PCL_KIT_CACHE="$$(mktemp -d)" PCL_KIT_QUIET=1 && trap 'rm -rf "$$PCL_KIT_CACHE"' EXIT
 
 .PHONY: run test gpu lab notebooks
@@ -31,7 +32,12 @@ notebooks: .venv/installed
 		--to notebook --execute --inplace --ExecutePreprocessor.record_timing=False \
 		--ExecutePreprocessor.store_widget_state=False
 
+# On Linux, torch comes with CUDA unless its CPU build is asked for.
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[test]"
+ifeq ($(shell uname -s)$(shell nvidia-smi -L >/dev/null 2>&1 && echo +GPU),Linux)
+	$(PIP) --index-url https://download.pytorch.org/whl/cpu --retries 0 --timeout 15 --no-deps torch \
+		|| echo "The CPU build of torch is out of reach; the usual one is about 3 GB."
+endif
+	$(PIP) --editable ".[formats,test]"
 	touch $@

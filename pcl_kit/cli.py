@@ -111,7 +111,8 @@ def lab(
     folder: Annotated[Path | None, Argument(metavar="[DIR]", help="Where the course goes.")] = None,
 ) -> None:
     """Open the course in JupyterLab. Notebooks are copied to DIR without overwriting any."""
-    folder = folder or (runner.COURSE if runner.CHECKOUT else Path("pcl-kit-course"))
+    usual = runner.COURSE if runner.CHECKOUT else Path("pcl-kit-course")
+    folder = (folder or usual).expanduser()
     runner.copy_course(folder)
     raise typer.Exit(subprocess.call([sys.executable, "-m", "jupyterlab"], cwd=folder))
 
@@ -121,3 +122,5 @@ def main() -> None:
         app()
     except (InputError, runner.NotebookError, OSError) as error:
         sys.exit(f"error: {' '.join(str(error).splitlines())}")
+    except MemoryError:
+        sys.exit("error: there is not enough memory for this job")

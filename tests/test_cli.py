@@ -1,12 +1,18 @@
+import errno
 import shutil
 import subprocess
 import sys
+from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
 import pytest
+import trimesh
 
 from pcl_kit import cli
+from pcl_kit.output import claim
+from pcl_kit.sorting import jobs
 
 NASTY = "=cmd<img src=x onerror=alert(1)>&'.xyz"
 
@@ -74,6 +80,41 @@ def test_bad_input_gets_one_line(run, scans, tmp_path):
         message, _ = run(*arguments, "--out", tmp_path / "out")
         assert message.startswith("error: ") and "\n" not in message
         assert all(word in message for word in words), message
+
+
+def test_an_interrupted_overwrite_leaves_the_old_results(run, scans, tmp_path, monkeypatch):
+    def everything():
+        return {path: path.read_bytes() for path in (tmp_path / "x").rglob("*") if path.is_file()}
+
+    monkeypatch.setenv("HOME", str(tmp_path))
+    command = ["cluster", scans, "--out=~/x", "--profile", "quick", "--overwrite"]
+    assert run(*command, "-k", 3)[0] == 0 and len(before := everything()) == 5
+    monkeypatch.setattr(jobs, "write_report", Mock(side_effect=KeyboardInterrupt))
+    assert run(*command, "-k", 2)[0] != 0 and everything() == before
+
+
+def test_a_folder_that_is_busy_or_read_only_is_refused_first(run, scans, tmp_path, monkeypatch):
+    monkeypatch.setattr(jobs, "load_shapes", None)
+    with claim(tmp_path / "out"):
+        for command in (["cluster", scans], ["reproduce"]):
+            assert "another run" in run(*command, "--out", tmp_path / "out")[0]
+    refusal = PermissionError(errno.EACCES, "Permission denied")  # which root never meets
+    monkeypatch.setattr(Path, "mkdir", Mock(side_effect=refusal))
+    assert "cannot write here: Permission denied" in run("cluster", scans, "--out", tmp_path)[0]
+
+
+def test_gltf_and_z_up_files_cluster_and_predict_together(run, three_classes, tmp_path):
+    for i, (cloud, label) in enumerate(
+        zip(three_classes.clouds, three_classes.labels, strict=True)
+    ):
+        (folder := tmp_path / "scans" / str(label)).mkdir(parents=True, exist_ok=True)
+        points, suffix = (cloud[:, [0, 2, 1]] * [1, 1, -1], "glb") if i % 2 else (cloud, "ply")
+        trimesh.PointCloud(points).export(folder / f"{i}.{suffix}")
+    common = [tmp_path / "scans", "--labels", "folders", "--out"]
+    assert "ACC 1.000" in run("cluster", *common, tmp_path / "a", "-k", 3, "--profile", "quick")[1]
+    for file in tmp_path.rglob("*.ply"):
+        file.unlink()
+    assert "ACC 1.000" in run("predict", tmp_path / "a" / "model", *common, tmp_path / "b")[1]
 
 
 def test_help_imports_nothing_heavy():

@@ -1,6 +1,7 @@
 """The set-up that every notebook starts with: data, profile, and where results go."""
 
 import inspect
+import os
 import platform
 import time
 from collections.abc import Callable, Sequence
@@ -21,6 +22,7 @@ from torch import Tensor
 from pcl_kit import metrics
 from pcl_kit.clustering.published import PublishedRun
 from pcl_kit.course import manifest
+from pcl_kit.course.runner import STAGING
 from pcl_kit.data.builtin import builtin_shapes
 from pcl_kit.data.collection import Shapes
 from pcl_kit.data.labels import label_by_folder
@@ -28,7 +30,7 @@ from pcl_kit.data.prepare import prepare
 from pcl_kit.datasets.loading import load_shapes
 from pcl_kit.device import device
 from pcl_kit.fingerprints import fingerprint
-from pcl_kit.output import atomic_path
+from pcl_kit.output import claim
 from pcl_kit.training.profiles import get_profile
 from pcl_kit.viz.tables import write_table
 
@@ -39,7 +41,8 @@ class Lesson:
     def __init__(
         self, data: str = "", profile: str = "quick", seed: int = 0, out: str = ""
     ) -> None:
-        self.data, self.profile, self.seed, self.out = data, get_profile(profile), seed, out
+        self.data, self.profile, self.seed = data, get_profile(profile), seed
+        self.out = Path(os.environ.get(STAGING) or out).expanduser() if out else None
         self.sources: dict[str, str] = {}  # a hash of each data set that has been read
         self.started = time.perf_counter()
         sns.set_theme("notebook", "ticks", "tab10", font_scale=0.85)
@@ -123,8 +126,10 @@ class Lesson:
 
     def _save(self, figure: Figure, name: str) -> None:
         if self.out:
-            with atomic_path(Path(self.out, "figures", f"{name}.png")) as scratch:
-                figure.savefig(scratch, dpi=150)
+            with claim(self.out) as output:
+                (output.new / "figures").mkdir()
+                figure.savefig(output.new / "figures" / f"{name}.png", dpi=150)
+                manifest.publish(output)
 
     def table(self, table: pd.DataFrame, name: str, method: str) -> pd.DataFrame:
         """Print how a table was made, and save both under `out`/tables/."""
@@ -132,7 +137,6 @@ class Lesson:
         caption = f"Profile {self.profile.name}; data: {data}; hardware: {hardware()}; {method}."
         print(caption)
         if self.out:
-            write_table(table, caption, Path(self.out, "tables", name))
             made: dict[str, Any] = {
                 "data": self.sources,
                 "method": method,
@@ -140,7 +144,10 @@ class Lesson:
             }
             seconds = round(time.perf_counter() - self.started)
             made |= {"hardware": hardware(), "seconds_into_notebook": seconds}
-            manifest.record(Path(self.out), "tables", name, made)
+            with claim(self.out) as output:
+                write_table(table, caption, output.new / "tables" / name)
+                manifest.record(output.new, "tables", name, made)
+                manifest.publish(output)
         return table
 
 

@@ -4,17 +4,21 @@ import ast
 import difflib
 import json
 import os
+import re
 import shutil
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from pcl_kit.course import manifest
 from pcl_kit.errors import InputError
+from pcl_kit.output import claim
 
 _PACKAGE = Path(__file__).parents[1]
 CHECKOUT = None if (_PACKAGE / "notebooks").is_dir() else _PACKAGE.parent
 COURSE = (CHECKOUT or _PACKAGE) / "notebooks"
 _SOURCES = ("data", "scenes", "parts", "features", "folder")  # parameters that name input
+STAGING = "_PCL_KIT_STAGING"  # tells a lesson where to save until it has run to its end
 
 
 class NotebookError(Exception):
@@ -86,8 +90,8 @@ def reproduce(
     only: Sequence[str], settings: Mapping[str, str], out: Path, overwrite: bool = False
 ) -> Iterator[tuple[Path, float]]:
     """Check everything, then run the notebooks. The same settings may run into `out` again."""
-    settings = {**settings, "out": str(out)}
-    planned = plan(find_notebooks(only), settings)
+    out = out.expanduser()
+    planned = plan(find_notebooks(only), {**settings, "out": str(out)})
     for source in filter(None, map(settings.get, _SOURCES)):
         if not Path(source).expanduser().exists():
             raise InputError(f"{source}: no such file or folder")
@@ -98,49 +102,71 @@ def reproduce(
         earlier = out / "notebooks" / notebook.name
         if earlier.exists() and earlier.samefile(notebook):
             raise InputError(f"{out} holds the course itself: choose another --out")
-        if earlier.exists() and not overwrite and _run_with(earlier) != parameters | {"out": None}:
-            raise InputError(
-                f"{earlier} was not run with these settings: add --overwrite to replace it"
-            )
-    return execute(planned, out)
+        if not overwrite:
+            manifest.check_own(out, _in_the_way(notebook, out))
+            if earlier.exists() and _run_with(earlier) != parameters | {"out": None}:
+                raise InputError(f"{earlier} had other settings: add --overwrite to replace it")
+    return execute(planned, out, overwrite)
+
+
+def _in_the_way(notebook: Path, out: Path) -> list[str]:
+    """The files in `out` that the notebook would replace: it spells out each name that it saves."""
+    cells = json.loads(notebook.read_bytes())["cells"]
+    names = set(re.findall(r'"(\w+)"', "".join(line for cell in cells for line in cell["source"])))
+    files = [*out.glob("figures/*.png"), *out.glob("tables/*")]
+    ours = (f for f in files if f.stem in names and f.suffix in (".png", ".csv", ".md", ".tex"))
+    found = [file.relative_to(out).as_posix() for file in ours]
+    return [f"notebooks/{notebook.name}", *found]
 
 
 def _run_with(notebook: Path) -> dict[str, object] | None:
     """The parameters that papermill recorded in a notebook, apart from where it wrote."""
-    try:
-        return json.loads(notebook.read_bytes())["metadata"]["papermill"]["parameters"] | {
-            "out": None
-        }
-    except (KeyError, ValueError):
-        return None
+    recorded = json.loads(notebook.read_bytes())["metadata"]["papermill"]["parameters"]
+    return recorded | {"out": None}
 
 
-def execute(planned: Mapping[Path, dict[str, object]], out: Path) -> Iterator[tuple[Path, float]]:
-    """Run each notebook into `out`/notebooks, and yield the result with its seconds."""
+def execute(
+    planned: Mapping[Path, dict[str, object]], out: Path, overwrite: bool = False
+) -> Iterator[tuple[Path, float]]:
+    """Run each notebook, publish all that it wrote at once, and yield it with its seconds."""
+    with claim(out) as output:
+        for notebook, parameters in planned.items():
+            start, name = time.perf_counter(), f"notebooks/{notebook.name}"
+            (output.new / "notebooks").mkdir()
+            if trouble := _run(notebook, output.new / name, parameters, output.new):
+                evidence, failed = (output.new / name).read_bytes(), f"failed/{notebook.name}"
+                shutil.rmtree(output.new)  # what it saved so far must not join older results
+                (output.new / "failed").mkdir(parents=True)
+                (output.new / failed).write_bytes(evidence)
+                manifest.publish(output, overwrite)
+                raise NotebookError(f"{out / failed} {trouble}")
+            seconds = time.perf_counter() - start
+            entry = {"parameters": parameters, "seconds": round(seconds)}
+            manifest.record(output.new, "notebooks", notebook.stem, entry)
+            manifest.publish(output, overwrite)
+            yield out / name, seconds
+
+
+def _run(notebook: Path, result: Path, parameters: dict[str, object], saves_to: Path) -> str | None:
+    """What went wrong, if anything did."""
     import papermill
     from traitlets.config import Config
 
-    from pcl_kit.course import manifest
-
-    os.environ["PCL_KIT_QUIET"] = "1"  # keeps progress bars out of the stored outputs
-    (out / "notebooks").mkdir(parents=True, exist_ok=True)
-    for notebook, parameters in planned.items():
-        result, start = out / "notebooks" / notebook.name, time.perf_counter()
-        try:
-            papermill.execute_notebook(
-                notebook,
-                result,
-                parameters,
-                progress_bar={"desc": notebook.stem, "leave": False, "disable": None},
-                request_save_on_cell_execute=False,
-                config=Config({"KernelManager": {"transport_encryption": "auto"}}),
-            )
-        except papermill.PapermillExecutionError as error:
-            cause = f"{error.ename}: {error.evalue}"
-            raise NotebookError(f"{result} failed in cell [{error.exec_count}]: {cause}") from None
-        except RuntimeError as error:
-            raise NotebookError(f"{result} stopped, perhaps for lack of memory: {error}") from None
-        seconds = time.perf_counter() - start
-        entry = {"parameters": parameters, "seconds": round(seconds)}
-        manifest.record(out, "notebooks", notebook.stem, entry)
-        yield result, seconds
+    # The kernel inherits these. Progress bars stay out of the stored outputs.
+    os.environ.update({"PCL_KIT_QUIET": "1", STAGING: str(saves_to.resolve())})
+    try:
+        papermill.execute_notebook(
+            notebook,
+            result,
+            parameters,
+            progress_bar={"desc": notebook.stem, "leave": False, "disable": None},
+            request_save_on_cell_execute=False,
+            config=Config({"KernelManager": {"transport_encryption": "auto"}}),
+        )
+    except papermill.PapermillExecutionError as error:
+        return f"failed in cell [{error.exec_count}]: {error.ename}: {error.evalue}"
+    except RuntimeError as error:
+        return f"stopped, perhaps for lack of memory: {error}"
+    finally:
+        del os.environ[STAGING]
+    return None

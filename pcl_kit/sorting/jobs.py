@@ -1,5 +1,7 @@
 """Folder in, results out: what `pcl-kit cluster` and `pcl-kit predict` do."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -7,14 +9,15 @@ import pandas as pd
 
 from pcl_kit import metrics
 from pcl_kit.data.collection import Shapes
+from pcl_kit.data.folders import RESULT_FILES
 from pcl_kit.datasets.loading import load_shapes
 from pcl_kit.errors import InputError
 from pcl_kit.estimator.point_cluster import Assignment, PointCluster
+from pcl_kit.output import Output, claim
 from pcl_kit.sorting.report import write_report
 from pcl_kit.training.profiles import get_profile
+from pcl_kit.training.storage import check_room_for
 from pcl_kit.viz.tables import write_csv
-
-_TABLES_AND_REPORT = ("assignments.csv", "skipped.csv", "report.html")
 
 
 def cluster(
@@ -28,16 +31,17 @@ def cluster(
 ) -> str:
     """Fit `model` to the shapes in `source`, write the results to `out`, and return a summary."""
     model.check_settings()
-    out = _claim(Path(out), Path(source), (*_TABLES_AND_REPORT, "model"), overwrite)
-    shapes = load_shapes(source, labels=labels, columns=columns)
-    try:
-        model.set_params(up=shapes.up if model.up == "auto" else model.up)
-        found = model.fit_assign(shapes.clouds, shapes.renderings)
-    except InputError as error:
-        skipped = f" ({len(shapes.skipped)} more were skipped)" if shapes.skipped else ""
-        raise InputError(f"{source}: {error}{skipped}") from None
-    model.save(out / "model")
-    return _write_results(model, shapes, found, out, scored=labels is not None)
+    with _claimed(out, source, (*RESULT_FILES, "model"), overwrite) as output:
+        check_room_for("model", output.folder / "model")
+        shapes = load_shapes(source, labels=labels, columns=columns, up=model.up)
+        try:
+            model.set_params(up=shapes.up if model.up == "auto" else model.up)
+            found = model.fit_assign(shapes.clouds, shapes.renderings)
+        except InputError as error:
+            skipped = f" ({len(shapes.skipped)} more were skipped)" if shapes.skipped else ""
+            raise InputError(f"{source}: {error}{skipped}") from None
+        model.save(output.new / "model")
+        return _write_results(model, shapes, found, output, scored=labels is not None)
 
 
 def predict(
@@ -52,30 +56,28 @@ def predict(
 ) -> str:
     """Assign the shapes in `source` with a saved model, write to `out`, and return a summary."""
     model = PointCluster.load(model_folder)
-    out = _claim(Path(out), Path(source), _TABLES_AND_REPORT, overwrite)
-    shapes = load_shapes(source, labels=labels, columns=columns)
-    found = model.assign(shapes.clouds, up or (None if shapes.up == "auto" else shapes.up))
-    return _write_results(model, shapes, found, out, scored=labels is not None)
+    with _claimed(out, source, RESULT_FILES, overwrite) as output:
+        shapes = load_shapes(source, labels=labels, columns=columns, up=up or model.up_)
+        found = model.assign(shapes.clouds, up or (None if shapes.up == "auto" else shapes.up))
+        return _write_results(model, shapes, found, output, scored=labels is not None)
 
 
-def _claim(out: Path, source: Path, names: tuple[str, ...], overwrite: bool) -> Path:
+@contextmanager
+def _claimed(
+    out: str | Path, source: str | Path, names: tuple[str, ...], overwrite: bool
+) -> Iterator[Output]:
     """Refuse a bad output folder now, not after the work."""
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out}: a file, not a folder to write to")
-    if source.resolve().is_relative_to(out.resolve() / "model") or source.resolve() in (
-        out.resolve(),
-        *(out.resolve() / name for name in names),
-    ):
-        raise InputError(f"{out}: the results need a folder of their own, apart from the input")
-    if not overwrite and (taken := [name for name in names if (out / name).exists()]):
-        raise InputError(f"{out / taken[0]} exists: choose another --out, or add --overwrite")
-    if source.exists():
-        out.mkdir(parents=True, exist_ok=True)
-    return out
+    with claim(out) as output:
+        out, source = output.folder, Path(source).expanduser().resolve()
+        if source == out.resolve() or any(source.is_relative_to(out.resolve() / n) for n in names):
+            raise InputError(f"{out}: the results need a folder of their own, apart from the input")
+        if not overwrite and (taken := [name for name in names if (out / name).exists()]):
+            raise InputError(f"{out / taken[0]} exists: choose another --out, or add --overwrite")
+        yield output
 
 
 def _write_results(
-    model: PointCluster, shapes: Shapes, found: Assignment, out: Path, scored: bool
+    model: PointCluster, shapes: Shapes, found: Assignment, output: Output, scored: bool
 ) -> str:
     table = {
         "id": shapes.ids,
@@ -83,8 +85,8 @@ def _write_results(
         "confidence": found.confidence.round(3),
         "reliable": found.reliable,
     }
-    write_csv(pd.DataFrame(table), out / "assignments.csv")
-    write_csv(pd.DataFrame(shapes.skipped, columns=["id", "reason"]), out / "skipped.csv")
+    write_csv(pd.DataFrame(table), output.new / "assignments.csv")
+    write_csv(pd.DataFrame(shapes.skipped, columns=["id", "reason"]), output.new / "skipped.csv")
     (low, high), profile = model.n_clusters_range_, get_profile(model.profile).name
     facts = {
         "Shapes": f"{len(shapes)} assigned, {len(shapes.skipped)} skipped",
@@ -99,5 +101,7 @@ def _write_results(
     if scored:
         scores = metrics.scores(shapes.true_labels(), found.labels)
         facts["Against the labels"] = ", ".join(f"{k} {value:.3f}" for k, value in scores.items())
-    write_report(out / "report.html", model, shapes, found, facts)
-    return "\n".join(f"{k}: {v}" for k, v in (facts | {"Report": out / "report.html"}).items())
+    write_report(output.new / "report.html", model, shapes, found, facts)
+    output.publish()
+    facts["Report"] = str(output.folder / "report.html")
+    return "\n".join(f"{k}: {v}" for k, v in facts.items())
