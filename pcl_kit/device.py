@@ -47,7 +47,7 @@ def full_precision(function: Callable[P, T]) -> Callable[P, T]:
 
     @wraps(function)
     def exactly(*args: P.args, **kwargs: P.kwargs) -> T:
-        with torch.autocast(device().type, enabled=False):
+        with torch.autocast(device().type, enabled=False), torch.autocast("cpu", enabled=False):
             return function(*args, **kwargs)
 
     return exactly

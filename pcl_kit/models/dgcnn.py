@@ -5,7 +5,6 @@ from functools import partial
 from itertools import pairwise
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pcl_kit import ops
@@ -34,7 +33,7 @@ class EdgeConv(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         sign = 1 - 2 * (self.norm.weight < 0).to(self.norm.weight.dtype)
         w1, w2 = (self.linear.weight * sign[:, None]).chunk(2, dim=1)
-        ab = F.linear(x, torch.cat([w1, w2 - w1])).to(sign.dtype)
+        ab = ops.linear(x, torch.cat([w1, w2 - w1])).to(sign.dtype)
         peak, moments = ops.edge_max(ab, ops.knn(x, self.k), self.norm.training)
         if moments is not None:
             moments = moments._replace(mean=moments.mean * sign)
@@ -72,6 +71,6 @@ class DGCNN(Backbone):
     def _encode(self, x: Tensor) -> tuple[Tensor, Tensor]:
         size = x[..., 0].numel() * self.lift.in_features
         levels = torch.cat([x := ops.recomputed(layer, x, size=size) for layer in self.layers], 2)
-        z = self.lift(levels).to(self.norm.weight.dtype)
+        z = ops.linear(levels, self.lift.weight).to(self.norm.weight.dtype)
         affine = partial(batch_norm_affine, self.norm)
         return levels, ops.normalise_and_pool(z, affine, self.norm.training, SLOPE)

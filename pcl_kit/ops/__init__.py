@@ -5,6 +5,7 @@ from pcl_kit.ops.edges import Moments, edge_max
 from pcl_kit.ops.grouping import ball_query, interpolate, take_rows
 from pcl_kit.ops.neighbours import knn
 from pcl_kit.ops.pooling import normalise_and_activate, normalise_and_pool
+from pcl_kit.ops.products import linear
 from pcl_kit.ops.recomputing import recomputed
 from pcl_kit.ops.sampling import farthest_points
 
@@ -16,6 +17,7 @@ __all__ = [
     "farthest_points",
     "interpolate",
     "knn",
+    "linear",
     "normalise_and_activate",
     "normalise_and_pool",
     "recomputed",

@@ -4,15 +4,18 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from pcl_kit.device import full_precision
 from pcl_kit.ops.cpu.launch import use_kernels
 from pcl_kit.ops.cpu.simd import LANES
 from pcl_kit.ops.cpu.top_k import select_largest
+from pcl_kit.ops.products import linear
 
 _CPU_TILE = 2**20  # scores held at once: 4 MB stays in cache
 _DEVICE_TILE = 2**26
 
 
 @torch.no_grad()
+@full_precision
 def knn(x: Tensor, k: int, queries: Tensor | None = None) -> Tensor:
     """Each point's k nearest points, itself included, in no particular order.
 
@@ -31,13 +34,12 @@ def knn(x: Tensor, k: int, queries: Tensor | None = None) -> Tensor:
     tile = _CPU_TILE if x.is_cpu else _DEVICE_TILE
     rows, clouds = max(1, min(q, tile // n)), max(1, tile // (n * q))
     nearest = x.new_empty((batch, q, k), dtype=torch.int32)
-    scratch = x.new_empty(min(batch, clouds) * rows * (n + padding))
     for b in range(0, batch, clouds):
         group = slice(b, b + clouds)
         for i in range(0, q, rows):
             block, out = queries[group, i : i + rows], nearest[group, i : i + rows]
-            dots = scratch[: out[..., 0].numel() * (n + padding)].view(*out.shape[:2], -1)
-            torch.bmm(block, candidates[group].mT, out=dots)  # `out` also keeps autocast away
+            others = candidates[group]
+            dots = linear(block, others[0]) if len(block) == 1 else block @ others.mT
             if use_kernels(x):
                 select_largest(dots, offset[group], out)
             else:
