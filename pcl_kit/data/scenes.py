@@ -36,7 +36,7 @@ class Scene:
     instance: np.ndarray | None = None  # (n,) objects from 1; 0 belongs to none
     note: str | None = None  # what the user should know about this conversion
 
-    def write(self, folder: Path) -> None:
+    def write(self, folder: str | Path) -> None:
         if not len(self.xyz) or not np.isfinite(self.xyz).all():
             raise InputError("has no points, or points that are not finite")
         arrays: dict[str, Any] = {
@@ -44,7 +44,7 @@ class Scene:
             for key, dtype in _TYPES.items()
             if (value := getattr(self, key)) is not None
         }
-        with atomic_path(folder / f"{self.name}.npz") as path:
+        with atomic_path(Path(folder, f"{self.name}.npz").expanduser()) as path:
             np.savez_compressed(path, format_version=FORMAT_VERSION, **arrays)
 
 
