@@ -4,10 +4,21 @@ PIP := $(BIN)/pip install --constraint constraints.txt
 # So that the notebooks compute everything, and leave your own cache alone.
 NEW_CACHE := export PCL_KIT_CACHE="$$(mktemp -d)" PCL_KIT_QUIET=1 && trap 'rm -rf "$$PCL_KIT_CACHE"' EXIT
 
-.PHONY: run test gpu lab notebooks
+SEEDS ?= 3
+MODELNET := runs/modelnet40.npz
+
+.PHONY: run paper test gpu lab notebooks
 
 run: .venv/installed
 	$(BIN)/pcl-kit reproduce --out runs/quick --overwrite
+
+# The paper's tables, on DATA= or else on ModelNet40, which is fetched.
+paper: .venv/installed $(if $(DATA),,$(MODELNET))
+	$(BIN)/pcl-kit reproduce --data "$(or $(DATA),$(MODELNET))" --profile laptop \
+		--only 01 06 07 08 -p seeds $(SEEDS) --out runs/paper $(OPTIONS)
+
+$(MODELNET): | .venv/installed
+	$(BIN)/python data_scripts/modelnet.py --out $@
 
 test: .venv/installed
 	$(BIN)/ruff check .

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +10,15 @@ import torch
 from sklearn.cluster import AgglomerativeClustering, KMeans, SpectralClustering
 from torch import Tensor
 
+from pcl_kit.data.augment import LABELLED
 from pcl_kit.device import device
 from pcl_kit.errors import InputError
 from pcl_kit.files.arrays import read_npz
 from pcl_kit.files.limits import blaming
 from pcl_kit.geometry.pose import soft_grid
+from pcl_kit.models.image_towers import FrozenDinov2
+from pcl_kit.pretraining.image_guided import pretrain_i2p_mae
+from pcl_kit.pretraining.multiscale import pretrain_point_m2ae
 from pcl_kit.pretraining.point_mae import pretrain_point_mae
 from pcl_kit.pretraining.strl import pretrain_strl
 from pcl_kit.training.checkpoints import cached
@@ -47,19 +52,28 @@ def occupancy(clouds: Tensor) -> Tensor:
     return torch.cat([soft_grid(batch, 6).flatten(1).sqrt() for batch in clouds.split(64)])
 
 
-def learned_features(clouds: Tensor, profile: Profile, seed: int = 0) -> dict[str, Tensor]:
-    """(N, D) from an untrained DGCNN, and from STRL and Point-MAE on CrossPoint's budget."""
+def learned_features(
+    clouds: Tensor, profile: Profile, seed: int = 0, pretrained: bool = False
+) -> dict[str, Tensor]:
+    """(N, D) from untrained networks, and from each method on CrossPoint's steps and batch.
+
+    I2P-MAE is guided by DINOv2 if `pretrained`, and otherwise by an untrained image model.
+    """
     sizes, settings, points = profile.encoder, profile.pretraining, profile.downstream.shape_points
     with seeded(seed):
-        untrained = sizes.build().to(device())
-    strl, _ = pretrain_strl(clouds, sizes, settings, seed)
+        untrained, tower = sizes.build().to(device()), FrozenDinov2(trained=pretrained)
     vit = profile.backbone("point_vit", seed)
-    mae, _ = pretrain_point_mae(vit, clouds, points, settings.schedule, seed)
-    return {
-        "Untrained DGCNN": encode(untrained, clouds, sizes.points),
-        "STRL": encode(strl, clouds, sizes.points),
-        "Point-MAE": encode(mae, clouds, points),
+    masking = clouds, points, replace(LABELLED, turn=sizes.strong.turn), settings.schedule, seed
+    guide = "outside weights" if pretrained else "untrained guide"
+    networks = {
+        "Untrained DGCNN": (untrained, sizes.points),
+        "Untrained PointViT": (vit, points),
+        "STRL": (pretrain_strl(clouds, sizes, settings, seed)[0], sizes.points),
+        "Point-MAE": (pretrain_point_mae(vit, *masking)[0], points),
+        "Point-M2AE": (pretrain_point_m2ae(profile.pyramid, *masking)[0], points),
+        f"I2P-MAE ({guide})": (pretrain_i2p_mae(tower, profile.pyramid, *masking)[0], points),
     }
+    return {name: encode(network, clouds, n) for name, (network, n) in networks.items()}
 
 
 def read_features(path: Path, ids: Sequence[str]) -> Tensor:

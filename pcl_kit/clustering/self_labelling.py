@@ -73,15 +73,15 @@ class HeadTraining(nn.Module):
         return cross_entropy(logits / self.settings.temperature, member)
 
     def forward(self, step: int, generator: Generator) -> Tensor:
-        batch, (for_labels, for_training) = self.settings.schedule.batch, self.settings.branches
-        start = step % math.ceil(len(self.pool) / batch) * batch
-        if start == 0:
+        for_labels, for_training = self.settings.branches
+        batches = math.ceil(len(self.pool) / self.settings.schedule.batch)  # of near-equal sizes
+        if (at := step % batches) == 0:
             self.pool = draw(self.branches.size, len(self.pool), generator)
             with torch.no_grad():
                 seen = (self.branches(b, self.pool, generator) for b in ("plain", for_labels))
                 self.member = self.pseudo_labels(*seen)
-        features = self.branches(for_training, self.pool[start : start + batch], generator)
-        return self.loss(self.heads(features), self.member[:, start : start + batch])
+        features = self.branches(for_training, self.pool.tensor_split(batches)[at], generator)
+        return self.loss(self.heads(features), self.member.tensor_split(batches, dim=1)[at])
 
 
 def train_heads(

@@ -5,7 +5,7 @@ import os
 import platform
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -26,23 +26,34 @@ from pcl_kit.course.runner import STAGING
 from pcl_kit.data.builtin import builtin_shapes
 from pcl_kit.data.collection import Shapes
 from pcl_kit.data.labels import label_by_folder
-from pcl_kit.data.prepare import prepare
+from pcl_kit.data.prepare import Prepared, judge_up, prepare, turned
 from pcl_kit.datasets.loading import load_shapes
 from pcl_kit.device import device
 from pcl_kit.fingerprints import fingerprint
+from pcl_kit.geometry.pose import rotation_about
+from pcl_kit.models import Backbone
 from pcl_kit.output import claim
-from pcl_kit.training.profiles import get_profile
+from pcl_kit.training.profiles import Profile, get_profile
 from pcl_kit.viz.tables import write_table
 
 
 class Lesson:
-    """`data` is a labelled source, or "" for the built-in shapes. Results are saved to `out`."""
+    """`data` is a labelled source, or "" for the built-in shapes. Results are saved to `out`.
+
+    If `turned`, each shape is first turned by a random angle about the vertical.
+    """
 
     def __init__(
-        self, data: str = "", profile: str = "quick", seed: int = 0, out: str = ""
+        self,
+        data: str = "",
+        profile: str | Profile = "quick",
+        seed: int = 0,
+        out: str = "",
+        turned: bool = False,
     ) -> None:
         self.data, self.profile, self.seed = data, get_profile(profile), seed
         self.out = Path(os.environ.get(STAGING) or out).expanduser() if out else None
+        self.turned = turned
         self.sources: dict[str, str] = {}  # a hash of each data set that has been read
         self.started = time.perf_counter()
         sns.set_theme("notebook", "ticks", "tab10", font_scale=0.85)
@@ -66,13 +77,43 @@ class Lesson:
 
     @cached_property
     def shapes(self) -> Shapes:
-        """The ten largest classes, balanced and shuffled. The draw is the same for every seed."""
-        return self.collection.balanced()
+        """The ten largest classes, balanced and shuffled. Each seed has a draw of its own."""
+        shapes = self.collection.balanced(seed=self.seed)
+        if not self.turned:
+            return shapes
+        up = judge_up(shapes.clouds) if shapes.up == "auto" else shapes.up
+        rng = np.random.default_rng(self.seed)
+        turns = rotation_about(2, torch.tensor(rng.uniform(0, 2 * np.pi, len(shapes)))).numpy()
+        clouds = [turned(c, up, "z") @ turn for c, turn in zip(shapes.clouds, turns, strict=True)]
+        return replace(shapes, clouds=clouds, up="z")
 
     @cached_property
+    def prepared(self) -> Prepared:
+        """`shapes` upright, with their own headings if those agree, and otherwise aligned."""
+        return prepare(self.shapes.clouds, self.profile.cloud_points, self.shapes.up, "auto")
+
+    @property
     def clouds(self) -> Tensor:
-        """(N, n, 3): `shapes` in the standard pose."""
-        return prepare(self.shapes.clouds, self.profile.cloud_points, self.shapes.up).points
+        """(N, n, 3)."""
+        return self.prepared.points
+
+    def draws(self, count: int) -> list["Lesson"]:
+        """This lesson, then the same with the next seeds, each on a new draw of the shapes."""
+        others = [
+            Lesson(self.data, self.profile, self.seed + step, turned=self.turned)
+            for step in range(1, count)
+        ]
+        for other in others:
+            other.collection = self.collection
+        return [self, *others]
+
+    def describe(self, draws: Sequence["Lesson"]) -> str:
+        """The runs behind a table, for its caption."""
+        headings = " or ".join(sorted({draw.prepared.headings for draw in draws}))
+        shapes = (
+            f"{len(self.clouds)} shapes{', turned at random' * self.turned}, headings {headings}"
+        )
+        return f"{shapes}; a new draw for each of the seeds {[draw.seed for draw in draws]}"
 
     @property
     def labels(self) -> np.ndarray:
@@ -83,11 +124,10 @@ class Lesson:
     def classes(self) -> list[str]:
         return self.shapes.classes
 
-    def published_run(self, seed: int | None = None) -> PublishedRun:
-        seed = self.seed if seed is None else seed
-        return PublishedRun(
-            self.clouds, len(self.classes), self.profile, seed, self.shapes.renderings
-        )
+    def published_run(self, backbone: Backbone | None = None) -> PublishedRun:
+        """The three stages on this lesson's shapes. A `backbone` takes the place of stage 1."""
+        settings = self.profile, self.seed, self.shapes.renderings, backbone, self.prepared.headings
+        return PublishedRun(self.clouds, len(self.classes), *settings)
 
     def score(self, clusters: dict[str, ArrayLike]) -> pd.DataFrame:
         """ACC, NMI and ARI of each named assignment."""

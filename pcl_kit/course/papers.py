@@ -14,6 +14,9 @@ METHODS = {
     "PointCluster (stage 3)": ("0.970 / 0.950 / 0.939", "0.932 / 0.868 / 0.859"),
     "Supervised": ("0.985 / 0.978 / 0.984", "0.951 / 0.887 / 0.905"),
 }
+METHODS |= {
+    f"I2P-MAE ({guide})": METHODS["I2P-MAE"] for guide in ("outside weights", "untrained guide")
+}
 METHOD_COLUMNS = ("Paper, ModelNet40", "Paper, ShapeNet")
 
 # Tables IV and V, on ShapeNet: ACC / NMI / ARI.

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
+from scipy import stats
 
 from pcl_kit.viz.tables import mean_and_spread
 
@@ -25,6 +26,10 @@ def summarise(
             for name in frame.columns[1:]
         }
     )
+    if "ACC" in frame and groups.size().max() > 1:
+        table.insert(
+            list(table).index("ACC") + 1, "Worst", groups["ACC"].min().map("{:.3f}".format)
+        )
     if paper is not None:
         theirs = pd.DataFrame(list(paper.values()), list(paper), list(headings))
         table = table.join(theirs).fillna("")
@@ -39,11 +44,14 @@ def by_seed(rows: Sequence[dict[str, Any]], score: str = "ACC") -> pd.DataFrame:
 
 
 def verdict(gains: pd.Series) -> dict[str, str]:
-    """Judge a claimed gain by its value for each seed. Noise is twice the standard error."""
+    """Judge a claimed gain by its value in each run, with the 95% interval of a paired t-test."""
     if len(gains) < 2:
-        outcome = "needs more seeds"
-    elif abs(gains.mean()) <= 2 * gains.sem():
-        outcome = "within noise"
-    else:
-        outcome = "held" if gains.mean() > 0 else "not held"
-    return {"Gain": mean_and_spread(gains), "Verdict": outcome}
+        return {"Gain": f"{gains.mean():.3f}", "95% interval": "", "Verdict": "needs more seeds"}
+    margin = stats.t.ppf(0.975, len(gains) - 1) * gains.sem()
+    low, high = gains.mean() - margin, gains.mean() + margin
+    outcome = "held" if low > 0 else "not held" if high < 0 else "within noise"
+    return {
+        "Gain": f"{gains.mean():.3f}",
+        "95% interval": f"{low:.3f} to {high:.3f}",
+        "Verdict": outcome,
+    }

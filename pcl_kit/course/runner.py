@@ -17,7 +17,14 @@ from pcl_kit.output import claim
 _PACKAGE = Path(__file__).parents[1]
 CHECKOUT = None if (_PACKAGE / "notebooks").is_dir() else _PACKAGE.parent
 COURSE = (CHECKOUT or _PACKAGE) / "notebooks"
-_SOURCES = ("data", "scenes", "parts", "features", "folder")  # parameters that name input
+_SOURCES = (
+    "data",
+    "scenes",
+    "parts",
+    "features",
+    "folder",
+    "pretrain_on",
+)  # parameters that name input
 STAGING = "_PCL_KIT_STAGING"  # tells a lesson where to save until it has run to its end
 
 

@@ -90,8 +90,8 @@ def unaugmented(clouds: Tensor, n_points: int) -> Tensor:
 
 WEAK = Augmentation(crop=0.1, mirror=0.5, translate=0.05)
 STRONG = Augmentation(
-    crop=0.25,
-    cutout=0.4,
+    crop=0.4,
+    cutout=0.6,
     dropout=0.2,
     mirror=0.5,
     turn=0.3,

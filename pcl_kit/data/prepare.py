@@ -12,7 +12,7 @@ from torch import Tensor
 from pcl_kit import ops
 from pcl_kit.data.augment import to_unit_sphere
 from pcl_kit.errors import InputError
-from pcl_kit.geometry.pose import align_heading, uprightness
+from pcl_kit.geometry.pose import align_heading, heading_agreement, uprightness
 
 Clouds = np.ndarray | Tensor | Sequence[ArrayLike]
 
@@ -27,18 +27,26 @@ UP_AXES = {
 }
 _UP_SAMPLE = 256  # shapes that vote on the up axis
 _UP_HANDICAP = {"z": 0.0, "y": 0.05, "x": 0.15}  # doubt goes to the commoner conventions
+_HEADING_SAMPLE = 1024
+_AGREEING = 0.5  # random headings score about 0, and random quarter turns about 0.3
 _BATCH = 64
 
 
 @dataclass(frozen=True)
 class Prepared:
-    points: Tensor  # (N, n, 3): z up, heading aligned, radius 1, points in random order
+    points: Tensor  # (N, n, 3): z up, radius 1, points in random order
     sizes: Tensor  # (N, 4): radius, shorter side, longer side and height, in the source's unit
     up: str  # the source's up axis
+    headings: str  # "aligned" or "stored"
 
 
-def prepare(clouds: Clouds, n_points: int, up: str = "auto") -> Prepared:
-    """Resample, stand up, turn and scale each cloud. Given `up`, no shape affects another."""
+def prepare(clouds: Clouds, n_points: int, up: str = "auto", headings: str = "aligned") -> Prepared:
+    """Resample, stand up, turn and scale each cloud. Only an "auto" lets one affect another.
+
+    `headings` is "aligned", "stored", or "auto" to keep the stored ones if they already agree.
+    """
+    if headings not in ("aligned", "stored", "auto"):
+        raise InputError(f"headings must be aligned, stored or auto, not {headings!r}")
     check_up(up)
     if isinstance(clouds, str | Path):
         raise InputError(f"{clouds} is a path: read it first with pcl_kit.load_shapes(path).clouds")
@@ -52,10 +60,13 @@ def prepare(clouds: Clouds, n_points: int, up: str = "auto") -> Prepared:
         unit, radii[i] = _unit_cloud(cloud, i)
         points[i] = _resample(unit, n_points)
     up = _guess_up(points) if up == "auto" else up
-    extents = _pose(points, up)
+    if headings == "auto":
+        agree = heading_agreement(_stand_up(_some(points, _HEADING_SAMPLE), up)) > _AGREEING
+        headings = "stored" if agree else "aligned"
+    extents = _pose(points, up, headings == "aligned")
     sides = extents[:, :2].sort().values
     sizes = radii * torch.cat([torch.ones_like(radii), sides, extents[:, 2:]], 1)
-    return Prepared(points, sizes, up)
+    return Prepared(points, sizes, up, headings)
 
 
 def posed_in_order(clouds: Tensor, up: str) -> Tensor:
@@ -65,11 +76,12 @@ def posed_in_order(clouds: Tensor, up: str) -> Tensor:
     return points
 
 
-def _pose(points: Tensor, up: str) -> Tensor:
+def _pose(points: Tensor, up: str, align: bool = True) -> Tensor:
     """Stand up, turn and scale clouds in place; return their extents (N, 3) before scaling."""
     extents = torch.empty(len(points), 3)
     for batch, extent in zip(points.split(_BATCH), extents.split(_BATCH), strict=True):
-        axes = align_heading(_stand_up(batch, up)).mT.contiguous()
+        upright = _stand_up(batch, up)
+        axes = (align_heading(upright) if align else upright).mT.contiguous()
         extent.copy_(axes.amax(2) - axes.amin(2))
         batch.copy_(to_unit_sphere(axes).mT)
     return extents
@@ -141,10 +153,12 @@ def _stand_up(clouds: Tensor, up: str) -> Tensor:
     return clouds[..., order] * torch.tensor(signs)
 
 
+def _some(clouds: Tensor, count: int) -> Tensor:
+    return clouds[torch.randperm(len(clouds), generator=torch.Generator().manual_seed(0))[:count]]
+
+
 def _guess_up(clouds: Tensor) -> str:
-    voters = clouds[
-        torch.randperm(len(clouds), generator=torch.Generator().manual_seed(0))[:_UP_SAMPLE]
-    ]
+    voters = _some(clouds, _UP_SAMPLE)
     evidence = {
         up: torch.cat([uprightness(_stand_up(batch, up)) for batch in voters.split(_BATCH)]).mean()
         for up in _UP_HANDICAP

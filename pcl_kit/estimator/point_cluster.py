@@ -61,6 +61,7 @@ class PointCluster(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMix
         n_clusters_, n_clusters_range_, evidence_: K and, if it was chosen, the plausible range
             and the score of each K.
         up_, outside_weights_: the up axis and the outside weights (or None) that were used.
+        headings_: "aligned", or "stored" if the published recipe kept them, as they agreed.
     """
 
     def __init__(
@@ -94,7 +95,8 @@ class PointCluster(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMix
         self.check_settings()
         profile, seed = get_profile(self.profile), self._seed()
         k = None if self.n_clusters == "auto" else int(self.n_clusters)
-        shapes = prepare(X, profile.cloud_points, self.up)
+        headings = "auto" if self.recipe == "published" else "aligned"
+        shapes = prepare(X, profile.cloud_points, self.up, headings)
         _check_enough(shapes.points, k)
         weights: bool | Path = False
         if self.recipe == "published":
@@ -114,7 +116,7 @@ class PointCluster(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMix
     def assign(self, X: Clouds, up: str | None = None) -> Assignment:
         """Place shapes in the fitted clusters. `up` defaults to the fitted shapes' axis."""
         check_is_fitted(self)
-        shapes = prepare(X, self._cloud_points, up or self.up_)
+        shapes = prepare(X, self._cloud_points, up or self.up_, self.headings_)
         features, labels = self._fitted.place(shapes)
         return Assignment(
             labels.numpy(), self._confidence(features, labels), features.numpy(), shapes
@@ -173,7 +175,7 @@ class PointCluster(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMix
 
     def _adopt(self, fitted: Fitted, cloud_points: int, up: str, outside: str | None) -> None:
         self._fitted, self._cloud_points = fitted, cloud_points
-        self.up_, self.outside_weights_ = up, outside
+        self.up_, self.headings_, self.outside_weights_ = up, fitted.headings, outside
         self.n_clusters_, self.evidence_ = fitted.n_clusters, fitted.evidence
         given = (fitted.n_clusters, fitted.n_clusters)
         self.n_clusters_range_ = choose_count(fitted.evidence)[1] if fitted.evidence else given

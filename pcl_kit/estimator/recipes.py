@@ -1,7 +1,7 @@
 """The two recipes behind one interface: fit a collection, then place any shape in it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -31,14 +31,17 @@ class Fitted:
     n_clusters: int
     features: Tensor  # (N, D) of the fitted shapes
     labels: Tensor  # (N,)
-    evidence: dict[int, float] = field(default_factory=dict)  # per K, if K was chosen
+    evidence: dict[int, float]  # per K, if K was chosen
+    headings: str  # as in `Prepared`
+    by_vote: bool = True  # whether the nearest fitted shapes decide, or else the network's head
 
     def place(self, shapes: Prepared) -> tuple[Tensor, Tensor]:
         """Features (N, D) and clusters (N,)."""
         if isinstance(self.network, ClusterNetwork):
-            return classify(self.network, shapes.points, self.sizes["points"])
-        features = self.network(shapes)
-        return features, vote(features, self.features, self.labels)
+            features, by_head = classify(self.network, shapes.points, self.sizes["points"])
+        else:
+            features = self.network(shapes)
+        return features, vote(features, self.features, self.labels) if self.by_vote else by_head
 
 
 def fit_fused(
@@ -54,7 +57,9 @@ def fit_fused(
     labels = torch.from_numpy(consensus(fused.features, n_clusters, seed))
     features = fused.model.embed(descriptions, shapes.sizes)
     sizes = {name: description.shape[1] for name, description in descriptions.items()}
-    return Fitted("fused", sizes, fused.model, n_clusters, features, labels, evidence)
+    return Fitted(
+        "fused", sizes, fused.model, n_clusters, features, labels, evidence, shapes.headings
+    )
 
 
 def fit_published(
@@ -64,16 +69,19 @@ def fit_published(
     seed: int,
     renderings: Sequence[Sequence[Path]] | None,
 ) -> Fitted:
-    run, evidence = PublishedRun(shapes.points, n_clusters or 0, profile, seed, renderings), {}
+    run = PublishedRun(
+        shapes.points, n_clusters or 0, profile, seed, renderings, None, shapes.headings
+    )
+    evidence = {}
     if not n_clusters:  # stage 1 does not depend on K, so the second run loads it
         raw = run.raw_features.plain
         evidence = evidence_for_counts(run.features.plain, raw - raw.mean(0), seed)
         run = replace(run, n_clusters=choose_count(evidence)[0])
-    encoder, network = profile.encoder, run.stage3[0]
+    encoder, network = profile.encoder, run.retrained[0]
     sizes = {name: getattr(encoder, name) for name in ("points", "k", "widths", "lift")}
-    sizes["head"] = [profile.heads.width, *profile.heads.hidden, run.n_clusters]
-    features, labels = classify(network, shapes.points, encoder.points)
-    return Fitted("published", sizes, network, run.n_clusters, features, labels, evidence)
+    sizes["head"] = [run.features.plain.shape[1], *profile.heads.hidden, run.n_clusters]
+    found = run.final_features, run.labels, evidence
+    return Fitted("published", sizes, network, run.n_clusters, *found, shapes.headings)
 
 
 def blank_network(recipe: str, sizes: dict[str, Any]) -> nn.Module:

@@ -7,7 +7,7 @@ from pcl_kit.estimator.recipes import Fitted, blank_network
 from pcl_kit.training.checkpoints import under, weights_of
 from pcl_kit.training.storage import open_folder, write_folder
 
-_NOTED = ("recipe", "sizes", "n_clusters", "evidence")
+_NOTED = ("recipe", "sizes", "n_clusters", "evidence", "headings", "by_vote")
 
 
 def save_model(folder: Path, fitted: Fitted, estimator: dict[str, Any]) -> None:
@@ -20,6 +20,8 @@ def save_model(folder: Path, fitted: Fitted, estimator: dict[str, Any]) -> None:
 
 def load_model(folder: Path) -> tuple[Fitted, dict[str, Any]]:
     with open_folder(folder, "model") as (tensors, notes):
+        if notes["format_version"] == 1:
+            notes |= {"headings": "aligned", "by_vote": notes["recipe"] == "fused"}
         network = blank_network(notes["recipe"], notes["sizes"])
         network.load_state_dict(under("network.", tensors))
         notes["evidence"] = {int(k): score for k, score in notes["evidence"].items()}

@@ -6,8 +6,9 @@ import numpy as np
 from sklearn.preprocessing import normalize
 from torch import Tensor
 
-from pcl_kit.fused.graph import diffuse, diffusion_steps, nearest_others, random_walk
+from pcl_kit.fused.graph import diffuse, diffusion_steps, random_walk
 from pcl_kit.ops.kmeans import k_means
+from pcl_kit.ops.similarity import nearest_others
 
 MOST_CLUSTERS = 40
 _PLAUSIBLE = 0.9  # share of the best score

@@ -6,25 +6,15 @@ from sklearn.preprocessing import normalize
 from torch import Tensor
 
 from pcl_kit.ops.kmeans import k_means
-from pcl_kit.ops.similarity import most_similar
+from pcl_kit.ops.similarity import links_between, nearest_others
 
-NEIGHBOURS = 10
 _TRACE = 0.001  # of its own features stays with a shape, so that no two become the same
 _STARTS = 4  # k-means runs for each amount of diffusion
 
 
-def nearest_others(features: Tensor) -> Tensor:
-    """(N, k) the nearest shapes of each, itself first. Small collections get fewer."""
-    return most_similar(features, features, 1 + min(NEIGHBOURS, max(1, len(features) // 10)))[1]
-
-
 def random_walk(nearest: Tensor) -> sparse.csr_array:
     """(N, N) the chance of each step on the symmetric neighbour graph."""
-    n, k = nearest.shape
-    links = sparse.csr_array(
-        (np.ones(n * k, np.float32), nearest.flatten(), np.arange(n + 1) * k), (n, n)
-    )
-    return normalize(links + links.T, norm="l1")
+    return normalize(links_between(nearest), norm="l1")
 
 
 def diffuse(features: np.ndarray, walk: sparse.csr_array, steps: int) -> np.ndarray:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from pcl_kit.fused.graph import nearest_others
+from pcl_kit.ops.similarity import nearest_others
 
 WIDTH = 64  # of the fused features
 

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pcl_kit.fused.graph import nearest_others
+from pcl_kit.ops.similarity import nearest_others
 
 
 def size_evidence(features: Tensor, log_radii: Tensor) -> float:

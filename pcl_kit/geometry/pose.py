@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 _HEADINGS = 360  # angles tried around the full circle
+_SECTORS = _HEADINGS // 2
 
 
 def rotation_about(axis: int, angles: Tensor) -> Tensor:
@@ -45,24 +46,43 @@ def align_heading(clouds: Tensor) -> Tensor:
     return clouds @ rotation_about(2, quarter_turns * (math.pi / 2)).mT.round()
 
 
-def _mirror_symmetry(clouds: Tensor, rings: int = 6, levels: int = 4) -> Tensor:
+def heading_agreement(clouds: Tensor) -> float:
+    """Whether similar z-up clouds (B, N, 3) face the same way: about 1 if so, 0 if at random.
+
+    Each is paired with the cloud most like it at any heading. Their overlap as they stand is
+    compared with the best overlap over all turns, both above the mean one.
+    """
+    waves = _polar_waves(clouds)
+    waves = waves / waves.abs().square().sum((1, 2), keepdim=True).sqrt().clamp_min(1e-9)
+    unturned = waves.abs().flatten(1)
+    partner = (unturned @ unturned.T).fill_diagonal_(-1).argmax(1)
+    overlap = torch.fft.irfft((waves * waves[partner].conj()).sum(1), _SECTORS)
+    overlap -= overlap.mean(1, keepdim=True)
+    return float(overlap[:, 0].sum() / overlap.amax(1).sum().clamp_min(1e-9))
+
+
+def _mirror_symmetry(clouds: Tensor) -> Tensor:
     """How alike each cloud and its mirror image are, up to 1, for a vertical plane at each heading.
 
     Reflection in polar coordinates is a circular convolution, so one FFT tries every plane.
     """
+    waves = _polar_waves(clouds)
+    energy = torch.fft.irfft(waves.abs().square().sum(1), _SECTORS)[:, :1].clamp_min(1e-12)
+    return torch.fft.irfft(waves.square().sum(1), _SECTORS) / energy
+
+
+def _polar_waves(clouds: Tensor, rings: int = 6, levels: int = 4) -> Tensor:
+    """(B, rings * levels, 13): the lowest frequencies of the density around each ring."""
     x, y, z = (clouds - clouds.mean(1, keepdim=True)).unbind(2)
     radius, z = torch.hypot(x, y), z - z.amin(1, keepdim=True)
     ring, level = (
         (v / v.amax(1, keepdim=True).clamp_min(1e-9) * count).long().clamp(max=count - 1)
         for v, count in ((radius, rings), (z, levels))
     )
-    bins = _HEADINGS // 2
-    sector = (torch.atan2(y, x) * (bins / (2 * math.pi))).round().long() % bins
-    counts = x.new_zeros(len(x), rings * levels * bins)
-    counts.scatter_add_(1, (ring * levels + level) * bins + sector, radius)
-    waves = torch.fft.rfft(counts.view(len(x), -1, bins))[..., :13]
-    energy = torch.fft.irfft(waves.abs().square().sum(1), bins)[:, :1].clamp_min(1e-12)
-    return torch.fft.irfft(waves.square().sum(1), bins) / energy
+    sector = (torch.atan2(y, x) * (_SECTORS / (2 * math.pi))).round().long() % _SECTORS
+    counts = x.new_zeros(len(x), rings * levels * _SECTORS)
+    counts.scatter_add_(1, (ring * levels + level) * _SECTORS + sector, radius)
+    return torch.fft.rfft(counts.view(len(x), -1, _SECTORS))[..., :13]
 
 
 def soft_grid(clouds: Tensor, cells: int, values: Tensor | None = None) -> Tensor:

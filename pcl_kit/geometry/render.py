@@ -24,8 +24,7 @@ def render(clouds: Tensor, azimuth: Tensor, elevation: Tensor, size: int) -> Ten
 
     Each point is a disc as wide as the gaps between points. A pixel blends its front discs.
     """
-    seen = centre_box(look_from(clouds, azimuth, elevation))
-    half = seen.mT.contiguous().amax(2)[:, None].clamp_min(1e-6)
+    seen, half = _framed(clouds, azimuth, elevation)
     shade = 0.45 - 0.35 * seen[..., 2:] / half[..., 2:]
     seen = seen * (_FILL * size / 2 / half[..., :2].amax(2, keepdim=True))
     radius = _spacing(seen).clamp(1, max(1, _WIDEST * size))[:, None, None]
@@ -51,6 +50,19 @@ def render(clouds: Tensor, azimuth: Tensor, elevation: Tensor, size: int) -> Ten
     surface = _blur(surface, size / 140) / _blur(covered, size / 140).clamp_min(1e-3)
     opacity = (4 * _blur(covered, size / 75) - 1.9).clamp(0, 1)  # trims the discs' overhang
     return 1 + opacity * (surface - 1)
+
+
+def image_places(clouds: Tensor, azimuth: Tensor, elevation: Tensor) -> Tensor:
+    """(B, N, 2) where `render` draws each point: across and down, from 0 to 1."""
+    seen, half = _framed(clouds, azimuth, elevation)
+    across, up = (seen[..., :2] * _FILL / 2 / half[..., :2].amax(2, keepdim=True)).unbind(2)
+    return torch.stack([0.5 + across, 0.5 - up], dim=2)
+
+
+def _framed(clouds: Tensor, azimuth: Tensor, elevation: Tensor) -> tuple[Tensor, Tensor]:
+    """The clouds as the camera sees them, centred, and half their extents (B, 1, 3)."""
+    seen = centre_box(look_from(clouds, azimuth, elevation))
+    return seen, seen.mT.contiguous().amax(2)[:, None].clamp_min(1e-6)
 
 
 def _spacing(clouds: Tensor) -> Tensor:

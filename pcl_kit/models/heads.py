@@ -44,6 +44,12 @@ class ClusterHeads(nn.Module):
         single.biases.extend(bias[head : head + 1].detach().clone() for bias in self.biases)
         return single
 
+    @torch.no_grad()
+    def softened(self, factor: float) -> "ClusterHeads":
+        """Scale the logits, in place."""
+        self.weights[-1].mul_(factor), self.biases[-1].mul_(factor)
+        return self
+
 
 class ClusterNetwork(nn.Module):
     """C(F(P)): clouds (B, N, 3) -> logits (B, K)."""

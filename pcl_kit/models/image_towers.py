@@ -38,43 +38,58 @@ class FrozenDinov2(nn.Module):
     """DINOv2's class token for grey images: (B, S, S) in [0, 1] -> (B, width).
 
     `folder` holds a model as `save_pretrained` writes it; without one it comes from the hub.
+    If not `trained`, it is a tiny one with random weights, and nothing is read.
     """
 
-    def __init__(self, folder: Path | None = None) -> None:
-        from transformers import Dinov2Model
-        from transformers.utils import logging
+    def __init__(self, folder: Path | None = None, trained: bool = True) -> None:
+        from transformers import Dinov2Config, Dinov2Model
 
         super().__init__()
-        logging.disable_progress_bar()
-        verbosity = logging.get_verbosity()
-        logging.set_verbosity_error()
-        source = folder or DINOV2_NAME
-        try:
-            self.network, report = Dinov2Model.from_pretrained(
-                source,
-                revision=DINOV2_REVISION,
-                use_safetensors=True,
-                local_files_only=bool(folder),
-                output_loading_info=True,
-                ignore_mismatched_sizes=True,
-            )
-            # transformers would fill the gaps with random weights. The mask token is never used.
-            gaps = set(report["missing_keys"]) - {"embeddings.mask_token"}
-            registers = any("register" in key for key in report["unexpected_keys"])
-            if gaps or registers or report["mismatched_keys"]:
-                raise ValueError("the weights are those of another model")
-        except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-            raise InputError(
-                f"DINOv2 could not be loaded from {source} ({str(error).splitlines()[0]}). Give a "
-                "folder that holds it as pretrained=FOLDER (--weights), or do without outside "
-                "weights with pretrained=False (--no-pretrained)"
-            ) from error
-        finally:
-            logging.set_verbosity(verbosity)
+        tiny = Dinov2Config(hidden_size=32, num_hidden_layers=1, num_attention_heads=2)
+        self.network = _load_dinov2(folder) if trained else Dinov2Model(tiny)
         self.requires_grad_(False).eval()
 
     def forward(self, images: Tensor) -> Tensor:
+        return self._tokens(images)[:, 0]
+
+    def patches(self, images: Tensor) -> Tensor:
+        """(B, cells, width): a feature for each square of 14 pixels, row by row."""
+        return self._tokens(images)[:, 1:]
+
+    def _tokens(self, images: Tensor) -> Tensor:
         mean, spread = images.new_tensor(_IMAGENET)[..., None, None]
-        pixels = (images[:, None] - mean) / spread
         with half_precision(images.device):
-            return self.network(pixels).pooler_output.float()
+            return self.network((images[:, None] - mean) / spread).last_hidden_state.float()
+
+
+def _load_dinov2(folder: Path | None) -> nn.Module:
+    from transformers import Dinov2Model
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
+    source = folder or DINOV2_NAME
+    try:
+        network, report = Dinov2Model.from_pretrained(
+            source,
+            revision=DINOV2_REVISION,
+            use_safetensors=True,
+            local_files_only=bool(folder),
+            output_loading_info=True,
+            ignore_mismatched_sizes=True,
+        )
+        # transformers would fill the gaps with random weights. The mask token is never used.
+        gaps = set(report["missing_keys"]) - {"embeddings.mask_token"}
+        registers = any("register" in key for key in report["unexpected_keys"])
+        if gaps or registers or report["mismatched_keys"]:
+            raise ValueError("the weights are those of another model")
+    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+        raise InputError(
+            f"DINOv2 could not be loaded from {source} ({str(error).splitlines()[0]}). Give a "
+            "folder that holds it as pretrained=FOLDER (--weights), or do without outside "
+            "weights with pretrained=False (--no-pretrained)"
+        ) from error
+    finally:
+        logging.set_verbosity(verbosity)
+    return network

@@ -32,6 +32,7 @@ class Transformer(nn.Module):
 
     def __init__(self, width: int, depth: int, heads: int) -> None:
         super().__init__()
+        self.heads = heads
         self.place = nn.Sequential(nn.Linear(3, 128), nn.GELU(), nn.Linear(128, width))
         self.blocks = nn.ModuleList(
             nn.TransformerEncoderLayer(
@@ -41,9 +42,12 @@ class Transformer(nn.Module):
         )
         self.norm = nn.LayerNorm(width)
 
-    def forward(self, x: Tensor, centres: Tensor) -> list[Tensor]:
-        place = self.place(centres)
-        outputs = [x := block(x + place) for block in self.blocks]
+    def forward(self, x: Tensor, centres: Tensor, barred: Tensor | None = None) -> list[Tensor]:
+        """`barred` (B, G, G) is True where a token must not attend to another."""
+        place, mask = self.place(centres), barred
+        if barred is not None:
+            mask = barred.repeat_interleave(self.heads, dim=0)
+        outputs = [x := block(x + place, mask) for block in self.blocks]
         return [self.norm(outputs[(third * len(outputs) - 1) // 3]) for third in (1, 2, 3)]
 
 

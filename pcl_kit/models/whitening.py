@@ -36,6 +36,13 @@ class Whitening(nn.Module):
         whitening.projection[:, : real.sum()] = torch.from_numpy(scaled)
         return whitening
 
+    @classmethod
+    def none(cls, width: int) -> "Whitening":
+        """It only normalises, which changes no cosine."""
+        whitening = cls(width, width)
+        whitening.projection.fill_diagonal_(1)
+        return whitening
+
     @full_precision
     def forward(self, features: Tensor) -> Tensor:
         return F.normalize((features - self.mean) @ self.projection, dim=-1)

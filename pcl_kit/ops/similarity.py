@@ -1,11 +1,14 @@
 """Nearest neighbours among the feature vectors of a collection."""
 
+import numpy as np
 import torch
 import torch.nn.functional as F
+from scipy import sparse
 from torch import Tensor
 
 from pcl_kit.device import device
 
+NEIGHBOURS = 10
 _SIMILARITIES_AT_ONCE = 2**24
 
 
@@ -18,3 +21,15 @@ def most_similar(queries: Tensor, features: Tensor, k: int) -> tuple[Tensor, Ten
     blocks = queries.split(max(1, _SIMILARITIES_AT_ONCE // len(features)))
     tops = [(block @ features.T).topk(min(k, len(features))) for block in blocks]
     return torch.cat([t.values for t in tops]).cpu(), torch.cat([t.indices for t in tops]).cpu()
+
+
+def nearest_others(features: Tensor) -> Tensor:
+    """(N, k) the nearest shapes of each, itself first. Small collections get fewer."""
+    return most_similar(features, features, 1 + min(NEIGHBOURS, max(1, len(features) // 10)))[1]
+
+
+def links_between(nearest: Tensor) -> sparse.csr_array:
+    """(N, N) from each shape's neighbours (N, k): 1 where one chose the other, 2 where both did."""
+    n, k = nearest.shape
+    chose = (np.ones(n * k, np.float32), nearest.flatten(), np.arange(n + 1) * k)
+    return (links := sparse.csr_array(chose, (n, n))) + links.T

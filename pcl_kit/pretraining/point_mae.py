@@ -7,7 +7,7 @@ import torch
 from torch import Generator, Tensor, nn
 
 from pcl_kit import ops
-from pcl_kit.data.augment import LABELLED
+from pcl_kit.data.augment import Augmentation
 from pcl_kit.device import device, full_precision
 from pcl_kit.models import Backbone, PointViT
 from pcl_kit.models.point_vit import Transformer
@@ -26,10 +26,12 @@ def chamfer(first: Tensor, second: Tensor) -> Tensor:
 
 
 class PointMAE(nn.Module):
-    def __init__(self, encoder: PointViT, clouds: Tensor, points: int, batch: int) -> None:
+    def __init__(
+        self, encoder: PointViT, clouds: Tensor, points: int, augment: Augmentation, batch: int
+    ) -> None:
         super().__init__()
         self.encoder, self.clouds = encoder, clouds.to(device())
-        self.points, self.batch = points, batch
+        self.points, self.augment, self.batch = points, augment, batch
         width, depth, heads = (encoder.sizes[name] for name in ("width", "depth", "heads"))
         self.mask_token = nn.Parameter(0.02 * torch.randn(width))
         self.decoder = Transformer(width, max(1, depth // 3), heads)
@@ -37,7 +39,7 @@ class PointMAE(nn.Module):
 
     def forward(self, step: int, generator: Generator) -> Tensor:
         rows = draw(len(self.clouds), self.batch, generator)
-        centres, patches = self.encoder.cut(LABELLED(self.clouds[rows], self.points, generator))
+        centres, patches = self.encoder.cut(self.augment(self.clouds[rows], self.points, generator))
         order = torch.rand(centres.shape[:2], generator=generator, device=rows.device).argsort(1)
         shuffled = ops.take_rows(torch.cat([centres, patches.flatten(2)], dim=2), order)
         return shared(self.errors, shuffled).mean()[None]
@@ -54,13 +56,21 @@ class PointMAE(nn.Module):
         )
 
 
+def with_mae_optimiser(schedule: Schedule) -> Schedule:
+    return replace(schedule, learning_rate=1e-3, weight_decay=0.05, optimizer="adamw")
+
+
 def pretrain_point_mae(
-    backbone: Backbone, clouds: Tensor, points: int, schedule: Schedule, seed: int = 0
+    backbone: Backbone,
+    clouds: Tensor,
+    points: int,
+    augment: Augmentation,
+    schedule: Schedule,
+    seed: int = 0,
 ) -> tuple[Backbone, History]:
     """A trained copy of a PointViT: `schedule`'s steps and batch, with Point-MAE's optimiser."""
     assert isinstance(backbone, PointViT)
-    schedule = replace(schedule, learning_rate=1e-3, weight_decay=0.05, optimizer="adamw")
     with seeded(seed):
-        task = PointMAE(copy.deepcopy(backbone), clouds, points, schedule.batch)
-    history = train(task, schedule, len(clouds), name="point_mae", seed=seed)
+        task = PointMAE(copy.deepcopy(backbone), clouds, points, augment, schedule.batch)
+    history = train(task, with_mae_optimiser(schedule), len(clouds), name="point_mae", seed=seed)
     return task.encoder, history

@@ -95,6 +95,7 @@ def _write_results(
         "Sizes": ", ".join(map(str, np.bincount(found.labels, minlength=model.n_clusters_))),
         "Reliable": f"{found.reliable.sum()} of {len(shapes)}",
         "Up axis": found.prepared.up,
+        "Headings": found.prepared.headings,
         "Outside weights": model.outside_weights_ or "none",
         "Settings": f"recipe {model.recipe}, profile {profile}, seed {model.random_state}",
     }

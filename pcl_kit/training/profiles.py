@@ -21,6 +21,7 @@ class Profile:
     supervised: Schedule
     view_size: int  # pixels of the views that DINOv2 sees in the fused recipe
     backbones: dict[str, dict[str, Any]]  # the sizes of each, where they are not the published
+    pyramid: dict[str, Any]  # the same for the encoder of Point-M2AE and I2P-MAE
     scenes: SceneTraining
     downstream: Downstream
     retraining: float  # the share of its budget that a network gets in an ablation
@@ -48,14 +49,15 @@ LAPTOP = Profile(
         resnet_depths=(1, 1),
     ),
     heads=Heads(
-        Schedule(epochs=30, batch=64, learning_rate=3e-3, min_steps=600),
+        Schedule(epochs=0, batch=100, learning_rate=1e-2, min_steps=2000),
         width=48,
         whitening=0.75,
-        hidden=(128, 64),
+        hidden=(64,),
         copies=2,
+        count=32,
     ),
     joint=Joint(
-        Schedule(epochs=15, batch=64, learning_rate=1e-3, min_steps=150),
+        Schedule(epochs=10, batch=64, learning_rate=1e-3, min_steps=150),
         neighbours=40,
         agreement=0.8,
     ),
@@ -85,6 +87,13 @@ LAPTOP = Profile(
         },
         "dgcnn": {"k": 10, "widths": (32, 32, 64), "lift": 128},
     },
+    pyramid={
+        "tokens": (64, 32, 16),
+        "widths": (32, 64, 64),
+        "depth": 1,
+        "heads": 2,
+        "group": (12, 4, 4),
+    },
     scenes=SceneTraining(
         Schedule(12, 8, 4e-3, 0.01, "adamw", min_steps=200), points=1024, frames=16
     ),
@@ -103,9 +112,7 @@ QUICK = replace(
     name="quick",
     cloud_points=512,
     encoder=Encoder(points=128, k=8, widths=(32, 32), lift=128),
-    heads=replace(
-        LAPTOP.heads, schedule=Schedule(30, 64, 3e-3, min_steps=1500), width=32, copies=8
-    ),
+    heads=replace(LAPTOP.heads, width=32, copies=8),
     backbones=LAPTOP.backbones
     | {"pointnet2": LAPTOP.backbones["pointnet2"] | {"centres": (64, 16), "top": (64, 128)}},
     scenes=SceneTraining(Schedule(24, 8, 4e-3, 0.01, "adamw"), points=512, frames=6),
@@ -139,8 +146,9 @@ FULL = Profile(
     ),
     heads=Heads(
         Schedule(epochs=50, batch=16, learning_rate=1e-3, cosine=False),
-        width=2048,
+        width=None,
         whitening=0.0,
+        pool=16,
         hidden=(512, 256),
         copies=8,
     ),
@@ -148,6 +156,7 @@ FULL = Profile(
     supervised=Schedule(epochs=250, batch=32, learning_rate=1e-3, weight_decay=1e-4),
     view_size=224,
     backbones={},
+    pyramid={},
     scenes=SceneTraining(Schedule(100, 32, 1e-3, 0.01, "adamw"), points=8192, frames=16),
     downstream=Downstream(
         shape_points=1024,

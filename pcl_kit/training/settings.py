@@ -3,8 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from torch import Tensor
+
 from pcl_kit.data.augment import SCENE, STRONG, WEAK, Augmentation
 from pcl_kit.models import DGCNN
+from pcl_kit.models.whitening import Whitening
 from pcl_kit.training.loop import Schedule
 
 Strength = Literal["weak", "strong"]
@@ -44,7 +47,7 @@ class Heads:
     """Stage 2. The schedule's batch is the gradient batch."""
 
     schedule: Schedule
-    width: int  # principal directions of the features that the heads see
+    width: int | None  # principal directions that the heads see; None leaves the features alone
     whitening: float  # 0 leaves their spreads alone, 1 makes them equal
     hidden: tuple[int, ...]
     copies: int  # weakly and strongly augmented copies of each shape, encoded once
@@ -54,6 +57,11 @@ class Heads:
     branches: tuple[Strength, Strength] = ("weak", "strong")  # for the E-step and the M-step
     temperature: float | None = None  # if given, plain cross-entropy at it replaces Eq. 8
     frozen: bool = True  # False also trains the feature model: Joint-SH and Joint-MH
+
+    def whitening_for(self, features: Tensor) -> Whitening:
+        if self.width is None:
+            return Whitening.none(features.shape[1])
+        return Whitening.fit(features, self.width, self.whitening)
 
 
 @dataclass(frozen=True)
@@ -65,6 +73,7 @@ class Joint:
     agreement: float = 0.9  # lambda
     confidence: float = 0.95  # eta
     capped: bool = True  # whether N_s shrinks for small clusters
+    kept: float = 0.9  # the share of each cluster that is trained on after spreading
 
 
 @dataclass(frozen=True)

@@ -15,15 +15,14 @@ from pcl_kit.models import BACKBONES, Backbone
 from pcl_kit.output import claim
 from pcl_kit.training.checkpoints import Tensors, serialised, weights_of
 
-FORMAT_VERSION = 1
-_KINDS = ("model", "backbone")
+FORMAT_VERSIONS = {"model": 2, "backbone": 1}
 
 
 def write_folder(folder: Path, kind: str, tensors: Tensors, notes: dict[str, Any]) -> None:
     """Write `kind`.json and weights.safetensors, both or neither."""
     check_room_for(kind, folder)
     weights = serialised(tensors)
-    notes = {"format_version": FORMAT_VERSION, **notes}
+    notes = {"format_version": FORMAT_VERSIONS[kind], **notes}
     notes["weights_sha256"] = hashlib.sha256(weights).hexdigest()
     with claim(folder) as output:
         (output.new / "weights.safetensors").write_bytes(weights)
@@ -32,7 +31,7 @@ def write_folder(folder: Path, kind: str, tensors: Tensors, notes: dict[str, Any
 
 
 def check_room_for(kind: str, folder: Path) -> None:
-    for other in _KINDS:
+    for other in FORMAT_VERSIONS:
         if other != kind and (folder / f"{other}.json").exists():
             raise InputError(f"{folder} holds a saved {other}: choose another folder")
 
@@ -45,7 +44,7 @@ def open_folder(folder: Path, kind: str) -> Iterator[tuple[Tensors, dict[str, An
         raise InputError(f"{folder}: not a saved {kind}, since it has no {kind}.json{hint}")
     try:
         notes = json.loads((folder / f"{kind}.json").read_bytes())
-        if notes["format_version"] > FORMAT_VERSION:
+        if notes["format_version"] > FORMAT_VERSIONS[kind]:
             raise InputError(f"format {notes['format_version']} needs a newer pcl-kit")
         weights = (folder / "weights.safetensors").read_bytes()
         if hashlib.sha256(weights).hexdigest() != notes["weights_sha256"]:

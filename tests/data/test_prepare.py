@@ -57,3 +57,17 @@ def test_any_number_of_points_gives_distinct_points_in_the_unit_sphere(n):
 def test_bad_clouds_are_named(clouds, message):
     with pytest.raises(InputError, match=message):
         prepare(clouds, 64)
+
+
+def test_headings_are_kept_only_if_they_agree(collection):
+    rng = np.random.default_rng(0)
+    facing_alike = prepare(collection.clouds, 256, "z").points.numpy()
+
+    def headings(degrees):
+        turns = Rotation.from_euler("z", np.resize(degrees, (len(facing_alike), 1)), degrees=True)
+        return prepare(clouds := facing_alike @ turns.as_matrix(), 256, "z", "auto"), clouds
+
+    kept, given = headings(30)
+    assert kept.headings == "stored" and gap(kept.points, torch.tensor(given).float()).max() < 0.01
+    for degrees in (rng.uniform(0, 360, 300), 90 * rng.integers(4, size=300)):
+        assert headings(degrees)[0].headings == "aligned"

@@ -14,6 +14,7 @@ from transformers import Dinov2Model, ViTConfig, ViTModel
 
 from pcl_kit import PointCluster, metrics
 from pcl_kit.cache import cache_dir
+from pcl_kit.data.prepare import prepare
 from pcl_kit.errors import InputError
 from pcl_kit.models.image_towers import FrozenDinov2
 
@@ -162,3 +163,12 @@ def test_damaged_and_newer_models_are_refused(three_classes, tiny, tmp_path):
     notes.write_text(json.dumps({"format_version": 99}))
     with pytest.raises(InputError, match="newer pcl-kit"):
         PointCluster.load(tmp_path)
+
+
+def test_a_model_remembers_that_it_kept_the_stored_headings(three_classes, tiny, tmp_path):
+    facing_alike = prepare(three_classes.clouds, 128, "z").points.numpy()[..., [1, 0, 2]]
+    model = PointCluster(3, recipe="published", profile=tiny, up="z").fit(facing_alike)
+    model.save(tmp_path)
+    found = PointCluster.load(tmp_path).assign(facing_alike)
+    assert model.headings_ == found.prepared.headings == "stored"
+    assert np.array_equal(found.labels, model.labels_)

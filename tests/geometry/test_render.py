@@ -4,7 +4,7 @@ from PIL import Image
 
 from pcl_kit.data.images import ImageFiles
 from pcl_kit.errors import InputError
-from pcl_kit.geometry.render import render
+from pcl_kit.geometry.render import image_places, render
 
 
 def plate(left, y, bottom):
@@ -30,3 +30,10 @@ def test_image_files_are_read_onto_white(tmp_path):
     red.write_text("no image")
     with pytest.raises(InputError, match="red.png"):
         ImageFiles([[red]], 4).pick(torch.tensor([0]), torch.Generator())
+
+
+def test_points_are_located_where_they_are_drawn():
+    cloud, angle = torch.cat([plate(0, 0, 0), plate(2, 1, 1)])[None], torch.tensor([20.0])
+    column, row = (60 * image_places(cloud, angle, angle)[0]).long().T
+    drawn = render(cloud, angle, angle, 60)[0] < 1
+    assert drawn[row, column].float().mean() > 0.95 and drawn.float().mean() < 0.3

@@ -23,8 +23,11 @@ from pcl_kit.clustering.published import PublishedRun
 from pcl_kit.clustering.self_labelling import HeadTraining
 from pcl_kit.data.augment import WEAK
 from pcl_kit.finetuning.training import Examples, FineTuning, fine_tune
+from pcl_kit.models.image_towers import FrozenDinov2
 from pcl_kit.pretraining.crosspoint import CrossPoint
+from pcl_kit.pretraining.image_guided import I2PMAE, pretrain_i2p_mae
 from pcl_kit.pretraining.instances import frame_bank
+from pcl_kit.pretraining.multiscale import PointM2AE, pretrain_point_m2ae
 from pcl_kit.pretraining.point_mae import PointMAE, pretrain_point_mae
 from pcl_kit.pretraining.pointclustering import PointClustering, pretrain_on_scenes
 from pcl_kit.pretraining.strl import STRL, pretrain_strl
@@ -34,6 +37,7 @@ from pcl_kit.training.profiles import FULL
 STEPS = loop.Schedule(0, 4, 3e-3, min_steps=5)
 NAMES = {CrossPoint: "crosspoint", HeadTraining: "heads", JointTraining: "joint", STRL: "strl"}
 NAMES |= {PointMAE: "point_mae", PointClustering: "pointclustering", FineTuning: "finetuning"}
+NAMES |= {PointM2AE: "point_m2ae", I2PMAE: "i2p_mae"}
 
 
 def brief(profile, schedule=STEPS):
@@ -42,10 +46,16 @@ def brief(profile, schedule=STEPS):
 
 
 def trained(stage, clouds, rooms, profile):
+    masking = clouds, 64, WEAK, profile.joint.schedule
     if stage is STRL:
         return pretrain_strl(clouds, profile.encoder, profile.pretraining)
     if stage is PointMAE:
-        return pretrain_point_mae(profile.backbone("point_vit"), clouds, 64, profile.joint.schedule)
+        return pretrain_point_mae(profile.backbone("point_vit"), *masking)
+    if stage is PointM2AE:
+        return pretrain_point_m2ae(profile.pyramid, *masking)
+    if stage is I2PMAE:
+        with loop.seeded(0):
+            return pretrain_i2p_mae(FrozenDinov2(trained=False), profile.pyramid, *masking)
     if stage is PointClustering:
         bank = frame_bank(rooms, profile.scenes)
         return pretrain_on_scenes(profile.backbone("sr_unet"), bank, profile.scenes)
@@ -83,7 +93,7 @@ def test_a_killed_stage_resumes_to_the_same_weights(stage, clouds, rooms, tiny, 
     assert steps == [0, 1, 2, 3, 3, 4]
 
 
-@pytest.mark.parametrize("stage", [STRL, PointMAE, PointClustering, FineTuning])
+@pytest.mark.parametrize("stage", [STRL, PointMAE, PointM2AE, I2PMAE, PointClustering, FineTuning])
 def test_the_full_profile_takes_steps(stage, clouds, rooms):
     profile = brief(FULL, loop.Schedule(0, 2, 1e-4, min_steps=2))
     scenes = replace(profile.scenes, points=256, frames=1)
@@ -106,7 +116,7 @@ def test_a_full_disk_is_an_error_and_leaves_nothing_wrong(failing_write, clouds,
 
     monkeypatch.setattr(Path, "write_bytes", fills_up)
     with pytest.raises(OSError, match="No space left.*runs"):
-        PublishedRun(clouds, 3, brief(tiny)).labels  # noqa: B018
+        PublishedRun(clouds, 3, brief(tiny)).stage3  # noqa: B018
     assert len(list(cache_dir().glob("runs/*"))) == failing_write
     assert same(PublishedRun(clouds, 3, brief(tiny)).stage3[0], expected)
 
