@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from benchmarks.measure import DEVICE, peak_megabytes, race, seconds
 from benchmarks.textbook import TextbookDGCNN
+from pcl_kit import ops
 from pcl_kit.models import DGCNN
 
 BATCH = 16
@@ -38,7 +39,10 @@ def main() -> None:
     repeats = parser.parse_args().repeats
     torch.backends.cudnn.allow_tf32 = False  # equal precision for both forms
     square = torch.randn(2048, 2048, device=DEVICE)
-    flops = 2 * 2048**3 / min(seconds(lambda: square @ square) for _ in range(8))
+    usual_rate, best_rate = (
+        2 * 2048**3 / min(seconds(partial(product, square, square)) for _ in range(8))
+        for product in (torch.matmul, ops.linear)
+    )
     rows = []
     for n, k in CASES:
         model, clouds = DGCNN(k).to(DEVICE), torch.randn(BATCH, n, 3, device=DEVICE)
@@ -52,12 +56,15 @@ def main() -> None:
                     "clouds/s": BATCH / fast,
                     "textbook": BATCH / slow,
                     "speed-up": slow / fast,
-                    "of limit": BATCH * product_flops(model, n, passes) / flops / fast,
+                    "of matmul": (rate := BATCH * product_flops(model, n, passes) / fast)
+                    / usual_rate,
+                    "of limit": rate / max(usual_rate, best_rate),
                     "MB": memory[0],
                     "textbook MB": memory[1],
                 }
             )
-    print(f"{DEVICE}, {torch.get_num_threads()} threads, matrix product {flops / 1e9:.0f} GFLOP/s")
+    print(f"{DEVICE}, {torch.get_num_threads()} threads")
+    print(f"GFLOP/s: torch.matmul {usual_rate / 1e9:.0f}, ops.linear {best_rate / 1e9:.0f}")
     print(pd.DataFrame(rows).round(2).to_string(index=False))
 
 

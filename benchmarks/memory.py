@@ -29,7 +29,7 @@ from pcl_kit.pretraining.crosspoint import CrossPoint
 from pcl_kit.pretraining.image_guided import I2PMAE
 from pcl_kit.pretraining.instances import FrameBank
 from pcl_kit.pretraining.multiscale import PointM2AE
-from pcl_kit.pretraining.point_mae import PointMAE
+from pcl_kit.pretraining.point_mae import Masking, PointMAE
 from pcl_kit.pretraining.pointclustering import PointClustering
 from pcl_kit.pretraining.strl import STRL
 from pcl_kit.training.loop import seeded_generator
@@ -47,7 +47,7 @@ def stages(profile: Profile) -> dict[str, Callable[[], nn.Module]]:
     sizes, first, down = profile.encoder, profile.pretraining, profile.downstream
     shapes, labels = frames(50, profile.cloud_points), torch.arange(50) % 10
 
-    masking = shapes, down.shape_points, LABELLED, first.schedule.batch
+    masking = Masking(shapes, down.shape_points, LABELLED, first.schedule)
     seen = {"maps": torch.rand(50, 3, 49, 384), "cells": torch.zeros_like(shapes).byte()}
 
     def crosspoint() -> nn.Module:
@@ -63,7 +63,7 @@ def stages(profile: Profile) -> dict[str, Callable[[], nn.Module]]:
 
     def point_mae() -> nn.Module:
         vit = BACKBONES["point_vit"](**profile.backbones.get("point_vit", {}))
-        return PointMAE(vit, *masking)  # type: ignore[arg-type]
+        return PointMAE(vit, masking)  # type: ignore[arg-type]
 
     def scenes(name: str) -> nn.Module:
         clouds = frames(2 * profile.scenes.schedule.batch, profile.scenes.points)
@@ -78,8 +78,8 @@ def stages(profile: Profile) -> dict[str, Callable[[], nn.Module]]:
 
     found: dict[str, Callable[[], nn.Module]] = {"crosspoint": crosspoint, "heads": heads}
     found |= {"joint": joint, "strl": partial(STRL, shapes, sizes, first), "point_mae": point_mae}
-    found["point_m2ae"] = partial(PointM2AE, profile.pyramid, *masking)
-    found["i2p_mae"] = partial(I2PMAE, seen, profile.pyramid, *masking)
+    found["point_m2ae"] = partial(PointM2AE, profile.pyramid, masking)
+    found["i2p_mae"] = partial(I2PMAE, seen, profile.pyramid, masking)
     found["supervised"] = partial(tuning, "dgcnn", profile.supervised.batch, sizes.points, False)
     tasks = {
         "classification": (down.classification.batch, down.shape_points, False),

@@ -1,5 +1,6 @@
 """The `pcl-kit` command. Heavy imports wait until a command runs."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -122,5 +123,7 @@ def main() -> None:
         app()
     except (InputError, runner.NotebookError, OSError) as error:
         sys.exit(f"error: {' '.join(str(error).splitlines())}")
-    except MemoryError:
-        sys.exit("error: there is not enough memory for this job")
+    except (MemoryError, RuntimeError) as error:  # torch raises the second
+        if isinstance(error, MemoryError) or re.search("(of|allocate|enough) memory", str(error)):
+            sys.exit("error: there is not enough memory for this job")
+        raise

@@ -8,6 +8,7 @@ from unittest.mock import Mock
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 import trimesh
 
 from pcl_kit import cli
@@ -115,6 +116,12 @@ def test_gltf_and_z_up_files_cluster_and_predict_together(run, three_classes, tm
     for file in tmp_path.rglob("*.ply"):
         file.unlink()
     assert "ACC 1.000" in run("predict", tmp_path / "a" / "model", *common, tmp_path / "b")[1]
+
+
+@pytest.mark.parametrize("allocate", [np.empty, torch.empty])
+def test_out_of_memory_is_named(allocate, run, scans, tmp_path, monkeypatch):
+    monkeypatch.setattr(jobs, "load_shapes", lambda *given, **named: allocate(2**55))
+    assert "not enough memory" in run("cluster", scans, "--out", tmp_path / "out")[0]
 
 
 def test_help_imports_nothing_heavy():

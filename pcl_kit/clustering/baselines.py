@@ -19,7 +19,7 @@ from pcl_kit.geometry.pose import soft_grid
 from pcl_kit.models.image_towers import FrozenDinov2
 from pcl_kit.pretraining.image_guided import pretrain_i2p_mae
 from pcl_kit.pretraining.multiscale import pretrain_point_m2ae
-from pcl_kit.pretraining.point_mae import pretrain_point_mae
+from pcl_kit.pretraining.point_mae import Masking, pretrain_point_mae
 from pcl_kit.pretraining.strl import pretrain_strl
 from pcl_kit.training.checkpoints import cached
 from pcl_kit.training.inference import encode
@@ -63,15 +63,15 @@ def learned_features(
     with seeded(seed):
         untrained, tower = sizes.build().to(device()), FrozenDinov2(trained=pretrained)
     vit = profile.backbone("point_vit", seed)
-    masking = clouds, points, replace(LABELLED, turn=sizes.strong.turn), settings.schedule, seed
+    masking = Masking(clouds, points, replace(LABELLED, turn=sizes.strong.turn), settings.schedule)
     guide = "outside weights" if pretrained else "untrained guide"
     networks = {
         "Untrained DGCNN": (untrained, sizes.points),
         "Untrained PointViT": (vit, points),
         "STRL": (pretrain_strl(clouds, sizes, settings, seed)[0], sizes.points),
-        "Point-MAE": (pretrain_point_mae(vit, *masking)[0], points),
-        "Point-M2AE": (pretrain_point_m2ae(profile.pyramid, *masking)[0], points),
-        f"I2P-MAE ({guide})": (pretrain_i2p_mae(tower, profile.pyramid, *masking)[0], points),
+        "Point-MAE": (pretrain_point_mae(vit, masking, seed)[0], points),
+        "Point-M2AE": (pretrain_point_m2ae(profile.pyramid, masking, seed)[0], points),
+        f"I2P-MAE ({guide})": (pretrain_i2p_mae(tower, profile.pyramid, masking, seed)[0], points),
     }
     return {name: encode(network, clouds, n) for name, (network, n) in networks.items()}
 

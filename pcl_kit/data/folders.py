@@ -115,16 +115,15 @@ def _standing_alike(pieces: list[Shapes], up: str) -> list[Shapes]:
     """Turn the pieces that name their up axis to the others', which is `up`."""
     from pcl_kit.data.prepare import judge_up, turned
 
-    if undeclared := [cloud for piece in pieces if piece.up == "auto" for cloud in piece.clouds]:
-        up = judge_up(undeclared) if up == "auto" else up
-    else:
-        up = "z" if up == "auto" else up
-    return [
-        replace(
-            p, clouds=p.clouds if p.up == "auto" else [turned(c, p.up, up) for c in p.clouds], up=up
-        )
-        for p in pieces
-    ]
+    if up == "auto":
+        undeclared = [cloud for piece in pieces if piece.up == "auto" for cloud in piece.clouds]
+        up = judge_up(undeclared) if undeclared else "z"
+
+    def stand(piece: Shapes) -> Shapes:
+        own = up if piece.up == "auto" else piece.up
+        return replace(piece, clouds=[turned(cloud, own, up) for cloud in piece.clouds], up=up)
+
+    return list(map(stand, pieces))
 
 
 def joined(pieces: list[Shapes], up: str) -> Shapes:

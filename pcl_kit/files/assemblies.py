@@ -116,6 +116,8 @@ def _flatten(data: bytes, file_type: str, buffers: Any = None) -> Mesh:
     )
     placed = [scene.graph[node] for node in scene.graph.nodes_geometry]
     parts = [(scene.geometry[name], transform) for transform, name in placed]
+    if buffers and DRACO.encode() in data and not all(part.vertices.any() for part, _ in parts):
+        raise InputError("its Draco data are damaged")  # trimesh has put zeros in their place
     check_count(sum(len(part.vertices) for part, _ in parts), "vertices")
     check_count(sum(len(getattr(part, "faces", ())) for part, _ in parts), "faces")
     vertices, triangles, offset = [np.empty((0, 3))], [NO_TRIANGLES], 0

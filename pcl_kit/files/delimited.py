@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from pcl_kit.errors import InputError
-from pcl_kit.files.headings import find_axes, unnamed_axes
+from pcl_kit.files.headings import find_axes, reads_as_prose, unnamed_axes
 from pcl_kit.files.limits import check_complete
 from pcl_kit.files.text import read_text
 
@@ -102,6 +102,8 @@ def _find_layout(lines: list[str]) -> Layout:
     if find_axes(names) and (len(names) == width or not is_remark):
         return Layout(start, delimiter, width, find_axes(names), count)
     is_title = sum(map(bool, names)) < 3 or (delimiter is None and len(names) != width)
+    if delimiter is None and (width == 3 or above.lstrip().startswith(COMMENTS)):
+        is_title |= reads_as_prose(names)
     xyz = None if is_remark or is_title else unnamed_axes(names)
     return Layout(start, delimiter, width, xyz, count)
 

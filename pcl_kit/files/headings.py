@@ -17,6 +17,7 @@ _SPELLINGS = (  # for x, y and z; an earlier row wins
     ("x", "y", f"(?:elev|elevation|height){_UNIT}"),
 )
 _PLACEHOLDER = re.compile(r"(?:v|x|c|col|column|var|field)?[ _]?\d+")  # as pandas and R make up
+_TECHNICAL = re.compile(r"id|\w|\w[xyz]|.*[_:].+|\w{1,3}\d|(?:lon|lat|east|north)\w*")
 
 
 def find_axes(names: list[str]) -> list[int] | None:
@@ -34,3 +35,8 @@ def unnamed_axes(names: list[str]) -> list[int] | None:
     if not all(map(_PLACEHOLDER.fullmatch, names[indexed:])):
         raise InputError(f"cannot tell x, y and z among {', '.join(names)[:80]}: name them so")
     return [1, 2, 3] if indexed else None
+
+
+def reads_as_prose(names: list[str]) -> bool:
+    """Whether words are a sentence that happens to have as many as there are columns."""
+    return sum(bool(_TECHNICAL.fullmatch(name)) for name in names) < 2

@@ -1,21 +1,21 @@
 """I2P-MAE (Zhang et al. 2023): Point-M2AE, with an image model to say what to show and to learn."""
 
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Generator, Tensor, nn
 
 from pcl_kit import ops
-from pcl_kit.data.augment import Augmentation
 from pcl_kit.device import batch_size, device
 from pcl_kit.geometry.render import image_places, render
 from pcl_kit.models.image_towers import FrozenDinov2
 from pcl_kit.models.pyramid import Pyramid
 from pcl_kit.pretraining.multiscale import PointM2AE, mean_where, shown_at_each_scale
-from pcl_kit.pretraining.point_mae import with_mae_optimiser
+from pcl_kit.pretraining.point_mae import Masking, train_masked
 from pcl_kit.training.checkpoints import cached
 from pcl_kit.training.inference import in_batches
-from pcl_kit.training.loop import History, Schedule, draw, on_host, seeded, train
+from pcl_kit.training.loop import History, draw, on_host
 
 _VIEWS = ((0.0, 0.0), (90.0, 0.0), (0.0, 90.0))  # along the three axes
 _CELLS, _PIXELS = 7, 14  # of a feature map's side, and of a cell's
@@ -44,16 +44,17 @@ def feature_maps(tower: FrozenDinov2, clouds: Tensor) -> dict[str, Tensor]:
 class I2PMAE(PointM2AE):
     """A step gives the loss on the hidden points, and that on the shown tokens' image features."""
 
-    def __init__(self, seen: dict[str, Tensor], *others: Any) -> None:
-        super().__init__(*others)
+    def __init__(self, seen: dict[str, Tensor], sizes: dict[str, Any], masking: Masking) -> None:
+        super().__init__(sizes, masking)
         self.maps, self.cells = seen["maps"], seen["cells"].to(device())
         self.describe = nn.Linear(self.encoder.widths[1], len(_VIEWS) * self.maps.shape[3])
 
     def forward(self, step: int, generator: Generator) -> Tensor:
-        rows = draw(len(self.clouds), self.batch, on_host(generator))
+        given = self.masking
+        rows = draw(len(given.clouds), given.schedule.batch, on_host(generator))
         maps, rows = (x.to(device(), non_blocking=True) for x in (self.maps[rows], rows))
-        points = draw(self.clouds.shape[1], self.points, generator)
-        clouds = self.augment.move(self.clouds[rows][:, points], generator)
+        points = draw(given.clouds.shape[1], given.points, generator)
+        clouds = given.augment.move(given.clouds[rows][:, points], generator)
         scales, cells = self.encoder.cut(clouds), self.cells[rows][:, points].long()
 
         def seen_at(centres: Tensor) -> Tensor:
@@ -70,16 +71,7 @@ class I2PMAE(PointM2AE):
 
 
 def pretrain_i2p_mae(
-    tower: FrozenDinov2,
-    sizes: dict[str, Any],
-    clouds: Tensor,
-    points: int,
-    augment: Augmentation,
-    schedule: Schedule,
-    seed: int = 0,
+    tower: FrozenDinov2, sizes: dict[str, Any], masking: Masking, seed: int = 0
 ) -> tuple[Pyramid, History]:
-    seen = cached("patches", feature_maps, tower, clouds)
-    with seeded(seed):
-        task = I2PMAE(seen, sizes, clouds, points, augment, schedule.batch)
-    history = train(task, with_mae_optimiser(schedule), len(clouds), name="i2p_mae", seed=seed)
-    return task.encoder, history
+    seen = cached("patches", feature_maps, tower, masking.clouds)
+    return train_masked(partial(I2PMAE, seen, sizes), masking, "i2p_mae", seed)

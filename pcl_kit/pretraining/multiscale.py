@@ -1,17 +1,17 @@
 """Point-M2AE (Zhang et al. 2022): hide the same regions at every scale, and redraw them."""
 
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Generator, Tensor, nn
 
-from pcl_kit.data.augment import Augmentation
 from pcl_kit.device import device
 from pcl_kit.models.layers import Propagation
 from pcl_kit.models.point_vit import Transformer
 from pcl_kit.models.pyramid import Pyramid, Scale
-from pcl_kit.pretraining.point_mae import chamfer, with_mae_optimiser
-from pcl_kit.training.loop import History, Schedule, draw, seeded, train
+from pcl_kit.pretraining.point_mae import Masking, chamfer, train_masked
+from pcl_kit.training.loop import History
 
 _HIDDEN = 0.8  # share of the coarsest tokens
 
@@ -33,12 +33,9 @@ def mean_where(values: Tensor, counted: Tensor) -> Tensor:
 
 
 class PointM2AE(nn.Module):
-    def __init__(
-        self, sizes: dict[str, Any], clouds: Tensor, points: int, augment: Augmentation, batch: int
-    ) -> None:
+    def __init__(self, sizes: dict[str, Any], masking: Masking) -> None:
         super().__init__()
-        self.encoder, self.clouds = Pyramid(**sizes), clouds.to(device())
-        self.points, self.augment, self.batch = points, augment, batch
+        self.encoder, self.masking = Pyramid(**sizes), masking
         (_, middle, top), heads = self.encoder.widths, self.encoder.heads
         self.mask_token = nn.Parameter(0.02 * torch.randn(top))
         self.coarse, self.fine = Transformer(top, 1, heads), Transformer(middle, 1, heads)
@@ -46,9 +43,8 @@ class PointM2AE(nn.Module):
         self.redraw = nn.Linear(middle, 3 * self.encoder.group[1])
 
     def forward(self, step: int, generator: Generator) -> Tensor:
-        rows = draw(len(self.clouds), self.batch, generator)
-        scales = self.encoder.cut(self.augment(self.clouds[rows], self.points, generator))
-        chance = torch.rand(scales[2].centres.shape[:2], generator=generator, device=rows.device)
+        scales = self.encoder.cut(self.masking.batch(generator))
+        chance = torch.rand(scales[2].centres.shape[:2], generator=generator, device=device())
         return self.decode(scales, shown_at_each_scale(scales, chance))[1][None]
 
     def decode(self, scales: list[Scale], shown: list[Tensor]) -> tuple[Tensor, Tensor]:
@@ -62,14 +58,6 @@ class PointM2AE(nn.Module):
 
 
 def pretrain_point_m2ae(
-    sizes: dict[str, Any],
-    clouds: Tensor,
-    points: int,
-    augment: Augmentation,
-    schedule: Schedule,
-    seed: int = 0,
+    sizes: dict[str, Any], masking: Masking, seed: int = 0
 ) -> tuple[Pyramid, History]:
-    with seeded(seed):
-        task = PointM2AE(sizes, clouds, points, augment, schedule.batch)
-    history = train(task, with_mae_optimiser(schedule), len(clouds), name="point_m2ae", seed=seed)
-    return task.encoder, history
+    return train_masked(partial(PointM2AE, sizes), masking, "point_m2ae", seed)

@@ -1,7 +1,10 @@
 """Point-MAE (Pang et al. 2022): hide most patches of a shape and redraw them."""
 
 import copy
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import torch
 from torch import Generator, Tensor, nn
@@ -17,6 +20,23 @@ from pcl_kit.training.processes import shared
 _HIDDEN = 0.6  # share of the patches
 
 
+@dataclass
+class Masking:
+    """What a masked autoencoder is shown, and for how long."""
+
+    clouds: Tensor  # (N, n, 3)
+    points: int  # of a cloud, at each step
+    augment: Augmentation
+    schedule: Schedule
+
+    def __post_init__(self) -> None:
+        self.clouds = self.clouds.to(device())
+
+    def batch(self, generator: Generator) -> Tensor:
+        rows = draw(len(self.clouds), self.schedule.batch, generator)
+        return self.augment(self.clouds[rows], self.points, generator)
+
+
 @full_precision
 def chamfer(first: Tensor, second: Tensor) -> Tensor:
     """Mean squared distance to the other set's nearest point, both ways: (..., k, 3) -> (...)."""
@@ -26,21 +46,17 @@ def chamfer(first: Tensor, second: Tensor) -> Tensor:
 
 
 class PointMAE(nn.Module):
-    def __init__(
-        self, encoder: PointViT, clouds: Tensor, points: int, augment: Augmentation, batch: int
-    ) -> None:
+    def __init__(self, encoder: PointViT, masking: Masking) -> None:
         super().__init__()
-        self.encoder, self.clouds = encoder, clouds.to(device())
-        self.points, self.augment, self.batch = points, augment, batch
+        self.encoder, self.masking = encoder, masking
         width, depth, heads = (encoder.sizes[name] for name in ("width", "depth", "heads"))
         self.mask_token = nn.Parameter(0.02 * torch.randn(width))
         self.decoder = Transformer(width, max(1, depth // 3), heads)
         self.redraw = nn.Linear(width, 3 * encoder.sizes["patch_points"])
 
     def forward(self, step: int, generator: Generator) -> Tensor:
-        rows = draw(len(self.clouds), self.batch, generator)
-        centres, patches = self.encoder.cut(self.augment(self.clouds[rows], self.points, generator))
-        order = torch.rand(centres.shape[:2], generator=generator, device=rows.device).argsort(1)
+        centres, patches = self.encoder.cut(self.masking.batch(generator))
+        order = torch.rand(centres.shape[:2], generator=generator, device=device()).argsort(1)
         shuffled = ops.take_rows(torch.cat([centres, patches.flatten(2)], dim=2), order)
         return shared(self.errors, shuffled).mean()[None]
 
@@ -56,21 +72,19 @@ class PointMAE(nn.Module):
         )
 
 
-def with_mae_optimiser(schedule: Schedule) -> Schedule:
-    return replace(schedule, learning_rate=1e-3, weight_decay=0.05, optimizer="adamw")
+def train_masked(
+    build: Callable[[Masking], nn.Module], masking: Masking, name: str, seed: int
+) -> tuple[Any, History]:
+    """The encoder of any masked autoencoder, trained with Point-MAE's optimiser."""
+    schedule = replace(masking.schedule, learning_rate=1e-3, weight_decay=0.05, optimizer="adamw")
+    with seeded(seed):
+        task = build(masking)
+    return task.encoder, train(task, schedule, len(masking.clouds), name=name, seed=seed)
 
 
 def pretrain_point_mae(
-    backbone: Backbone,
-    clouds: Tensor,
-    points: int,
-    augment: Augmentation,
-    schedule: Schedule,
-    seed: int = 0,
+    backbone: Backbone, masking: Masking, seed: int = 0
 ) -> tuple[Backbone, History]:
-    """A trained copy of a PointViT: `schedule`'s steps and batch, with Point-MAE's optimiser."""
+    """A trained copy of a PointViT."""
     assert isinstance(backbone, PointViT)
-    with seeded(seed):
-        task = PointMAE(copy.deepcopy(backbone), clouds, points, augment, schedule.batch)
-    history = train(task, with_mae_optimiser(schedule), len(clouds), name="point_mae", seed=seed)
-    return task.encoder, history
+    return train_masked(partial(PointMAE, copy.deepcopy(backbone)), masking, "point_mae", seed)

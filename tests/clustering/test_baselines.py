@@ -12,7 +12,7 @@ from pcl_kit.models.pyramid import Pyramid
 from pcl_kit.ops.kmeans import k_means
 from pcl_kit.pretraining.image_guided import pretrain_i2p_mae
 from pcl_kit.pretraining.multiscale import pretrain_point_m2ae, shown_at_each_scale
-from pcl_kit.pretraining.point_mae import PointMAE, chamfer, pretrain_point_mae
+from pcl_kit.pretraining.point_mae import Masking, PointMAE, chamfer, pretrain_point_mae
 from pcl_kit.pretraining.strl import STRL, pretrain_strl
 from pcl_kit.training.loop import Schedule, seeded_generator
 from pcl_kit.training.profiles import FULL, QUICK
@@ -27,7 +27,8 @@ def test_chamfer_equals_a_double_loop():
 
 
 def test_point_mae_never_sees_the_hidden_patches(clouds, tiny):
-    task, seen = PointMAE(tiny.backbone("point_vit"), clouds, 128, LABELLED, 4).to(device()), []
+    masking = Masking(clouds, 128, LABELLED, Schedule(1, 4, 1e-3))
+    task, seen = PointMAE(tiny.backbone("point_vit"), masking).to(device()), []
     task.encoder.embed.register_forward_hook(lambda _, given, __: seen.append(given[0].shape[1]))
     task(0, seeded_generator(0))
     assert seen == [round(0.4 * task.encoder.sizes["patches"])]
@@ -43,12 +44,15 @@ def test_strls_target_trails_without_a_gradient(clouds, tiny):
 
 
 def test_every_baseline_learns(clouds, tiny):
-    vit, masking = tiny.backbone("point_vit"), (clouds, 128, LABELLED, Schedule(12, 16, 3e-3))
+    vit, masking = (
+        tiny.backbone("point_vit"),
+        Masking(clouds, 128, LABELLED, Schedule(12, 16, 3e-3)),
+    )
     for _, history in (
         pretrain_strl(clouds, tiny.encoder, tiny.pretraining),
-        pretrain_point_mae(vit, *masking),
-        pretrain_point_m2ae(tiny.pyramid, *masking),
-        pretrain_i2p_mae(FrozenDinov2(trained=False), tiny.pyramid, *masking),
+        pretrain_point_mae(vit, masking),
+        pretrain_point_m2ae(tiny.pyramid, masking),
+        pretrain_i2p_mae(FrozenDinov2(trained=False), tiny.pyramid, masking),
     ):
         assert (history.losses[-3:].mean(0) < 0.8 * history.losses[0]).all()
 

@@ -63,6 +63,8 @@ def test_draco_is_decoded_or_its_extra_is_named(tmp_path, monkeypatch):
     primitive = {"attributes": {"POSITION": 0}, "indices": 1, "extensions": extension}
     path = write_gltf(tmp_path / "a.gltf", [primitive], packed)
     assert area_of(path) == pytest.approx(6, abs=0.01)
+    with pytest.raises(InputError, match="Draco data are damaged"):
+        read_cloud(write_gltf(tmp_path / "b.gltf", [primitive], packed[::-1]))
     monkeypatch.setitem(sys.modules, "DracoPy", None)
     with pytest.raises(InputError, match=r"needs DracoPy.*\[formats\]"):
         read_cloud(path)

@@ -39,6 +39,8 @@ def read(tmp_path, text):
         '"V1" "V2" "V3"\n"1" 665187.522 2.5 -3\n"2" 4 5.25 6\n',
         "#  POINT3D_ID, X, Y, Z, ERROR, TRACK[] as (IMAGE_ID, POINT2D_IDX)\n# Points: 2\n"
         "5 665187.522 2.5 -3 0.5 1 7\n8 4 5.25 6 0.5 1 7 2 9\n",
+        "Scan of chair\n665187.522 2.5 -3\n4 5.25 6\n",
+        "# made by my scanner\n665187.522 2.5 -3 9\n4 5.25 6 9\n",
         "# scanned by me\n665187.522 2.5 -3\n4 5.25 6\n",
         "nan nan nan\n665187.522 2.5 -3\n1 inf 1\n4 5.25 6\n",
         "x,y,z\n665187.522,2.5,-3\n1,,2\nNA,1,2\n4,5.25,6\n",

@@ -28,7 +28,7 @@ from pcl_kit.pretraining.crosspoint import CrossPoint
 from pcl_kit.pretraining.image_guided import I2PMAE, pretrain_i2p_mae
 from pcl_kit.pretraining.instances import frame_bank
 from pcl_kit.pretraining.multiscale import PointM2AE, pretrain_point_m2ae
-from pcl_kit.pretraining.point_mae import PointMAE, pretrain_point_mae
+from pcl_kit.pretraining.point_mae import Masking, PointMAE, pretrain_point_mae
 from pcl_kit.pretraining.pointclustering import PointClustering, pretrain_on_scenes
 from pcl_kit.pretraining.strl import STRL, pretrain_strl
 from pcl_kit.training import checkpoints, loop
@@ -46,16 +46,16 @@ def brief(profile, schedule=STEPS):
 
 
 def trained(stage, clouds, rooms, profile):
-    masking = clouds, 64, WEAK, profile.joint.schedule
+    masking = Masking(clouds, 64, WEAK, profile.joint.schedule)
     if stage is STRL:
         return pretrain_strl(clouds, profile.encoder, profile.pretraining)
     if stage is PointMAE:
-        return pretrain_point_mae(profile.backbone("point_vit"), *masking)
+        return pretrain_point_mae(profile.backbone("point_vit"), masking)
     if stage is PointM2AE:
-        return pretrain_point_m2ae(profile.pyramid, *masking)
+        return pretrain_point_m2ae(profile.pyramid, masking)
     if stage is I2PMAE:
         with loop.seeded(0):
-            return pretrain_i2p_mae(FrozenDinov2(trained=False), profile.pyramid, *masking)
+            return pretrain_i2p_mae(FrozenDinov2(trained=False), profile.pyramid, masking)
     if stage is PointClustering:
         bank = frame_bank(rooms, profile.scenes)
         return pretrain_on_scenes(profile.backbone("sr_unet"), bank, profile.scenes)
