@@ -17,7 +17,7 @@ _SPELLINGS = (  # for x, y and z; an earlier row wins
     ("x", "y", f"(?:elev|elevation|height){_UNIT}"),
 )
 _PLACEHOLDER = re.compile(r"(?:v|x|c|col|column|var|field)?[ _]?\d+")  # as pandas and R make up
-_TECHNICAL = re.compile(r"id|\w|\w[xyz]|.*[_:].+|\w{1,3}\d|(?:lon|lat|east|north)\w*")
+_TECHNICAL = re.compile(r"id|\w|[adfnpuv][xyz]|.*[_:].+|\w{1,3}\d|(?:lon|lat|east|north)\w*")
 
 
 def find_axes(names: list[str]) -> list[int] | None:
