@@ -25,6 +25,7 @@ from pcl_kit.device import device
 from pcl_kit.finetuning.training import Examples, FineTuning, Predictor
 from pcl_kit.models import BACKBONES
 from pcl_kit.models.heads import ClusterHeads, ClusterNetwork
+from pcl_kit.ops import recomputing
 from pcl_kit.pretraining.crosspoint import CrossPoint
 from pcl_kit.pretraining.image_guided import I2PMAE
 from pcl_kit.pretraining.instances import FrameBank
@@ -119,14 +120,16 @@ def with_batches(profile: Profile, divisor: int) -> Profile:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="*")
-    only = parser.parse_args().only
+    parser.add_argument("--divisor", type=int, default=1, help="measure a part of each batch")
+    options = parser.parse_args()
     stand_in.install()
-    every = stages(FULL)
-    for name in only or every:
+    recomputing.LARGE //= options.divisor
+    every = stages(with_batches(FULL, options.divisor))
+    for name in options.only or every:
         used = measure(every[name])
-        print(
-            f"{name:28}{used['weights'] + used['step']:5.1f} GB {used['waits']:4} waits", flush=True
-        )
+        scale = options.divisor if "-" in name else 1  # only these have their batches cut
+        total = used["weights"] + scale * used["step"]
+        print(f"{name:28}{total:5.1f} GB {used['waits']:4} waits", flush=True)
 
 
 if __name__ == "__main__":

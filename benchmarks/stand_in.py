@@ -158,5 +158,6 @@ def install() -> None:
         _library.impl(op, partial(_run, op), "PrivateUse1")
     _library.impl("_copy_from", _copy_from, "PrivateUse1")
     _MatchingGenerators().__enter__()
+    torch.autograd.set_multithreading_enabled(False)  # the device's own thread may abort at exit
     torch.Generator = Generator  # type: ignore[misc]
     os.environ["PCL_KIT_DEVICE"] = NAME
