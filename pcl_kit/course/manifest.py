@@ -43,11 +43,15 @@ def record(folder: Path, section: str, name: str, entry: dict[str, Any]) -> None
 
 def check_own(folder: Path, names: Iterable[str]) -> None:
     """Refuse if any of these files is there, and is not exactly as a run left it."""
-    known = (manifest := read(folder)) and manifest.get("files") or {}
-    others = [n for n in names if (folder / n).is_file() and known.get(n) != _digest(folder / n)]
-    for name in [NAME] if manifest is None else [name for name in others if name != NAME]:
+    if (manifest := read(folder)) is None:
+        others = [NAME]
+    else:
+        known = manifest.get("files") or {}
+        present = (name for name in names if name != NAME and (folder / name).is_file())
+        others = [name for name in present if known.get(name) != _digest(folder / name)]
+    if others:
         raise InputError(
-            f"{folder / name} is not as an earlier run left it: choose another folder, "
+            f"{folder / others[0]} is not as an earlier run left it: choose another folder, "
             "or let `pcl-kit reproduce --overwrite` replace it"
         )
 
