@@ -1,124 +1,113 @@
-"""The fused recipe on ModelNet40: `python -m benchmarks.accuracy MODELNET40 [CASE ...]`.
+"""The default recipe on real collections: `python -m benchmarks.accuracy DATA [CASE ...]`.
 
-Every case uses the estimator's defaults unless its name says otherwise. Features are cached, so
-only the first fit of new shapes shows the full time.
+Each run is fitted with the true K and with "auto". Runs are added to OUT/runs.jsonl, and those
+that are there already are not repeated; the tables in OUT sum them all up.
 """
 
 import argparse
-import time
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from typing import Any
+import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.spatial.transform import Rotation
 
-from pcl_kit import PointCluster, load_shapes, metrics
+from benchmarks.cases import HELD_OUT, cases
+from pcl_kit import PointCluster, metrics
+from pcl_kit.course import manifest
 from pcl_kit.data.collection import Shapes
-from pcl_kit.viz.tables import mean_and_spread
-
-SEEDS = (0, 1, 2)
-WELL_SEPARATED = ["airplane", "chair", "guitar", "car", "bottle", "bed", "toilet", "monitor"]
-WELL_SEPARATED += ["table", "plant"]
-
-Case = Callable[[int], dict[str, float]]
+from pcl_kit.device import device
+from pcl_kit.output import claim
+from pcl_kit.viz.tables import mean_and_spread, write_table
 
 
-def fit(shapes: Shapes, seed: int, **settings: Any) -> dict[str, float]:
-    start = time.perf_counter()
-    model = PointCluster(len(shapes.classes), random_state=seed).set_params(**settings)
-    labels, found = shapes.true_labels(), model.fit_predict(shapes.clouds)
-    right = metrics.match_clusters(labels, found) == labels
-    return metrics.scores(labels, found) | {
-        "K": model.n_clusters_,
-        "lost": (pd.Series(right).groupby(labels).mean() < 0.5).sum(),  # classes under half right
-        "seconds": time.perf_counter() - start,
-    }
+def judge(shapes: Shapes, model: PointCluster) -> dict[str, object]:
+    truth, k = shapes.true_labels(), len(shapes.classes)
+    found = model.set_params(n_clusters=k).fit_predict(shapes.clouds)
+    of_main_class = pd.crosstab(truth, found).idxmax()[found].to_numpy() == truth
+    row = {"ACC": metrics.accuracy(truth, found), "Up": model.up_, "Size": model.size_used_}
+    row |= {"Reliable": model.reliable_.mean(), "Right": of_main_class[model.reliable_].mean()}
+    found = model.set_params(n_clusters="auto").fit_predict(shapes.clouds)
+    low, high = model.n_clusters_range_
+    row |= {"Auto": metrics.accuracy(truth, found), "K": k, "Chosen": model.n_clusters_}
+    return row | {"Low": low, "High": high}
 
 
-def held_out(shapes: Shapes, seed: int) -> dict[str, float]:
-    """Fit four fifths and predict the rest, naming clusters by the fitted shapes alone."""
-    rows, labels = np.random.default_rng(seed).permutation(len(shapes)), shapes.true_labels()
-    new, seen = np.split(rows, [len(rows) // 5])
-    model = PointCluster(len(shapes.classes), random_state=seed).fit(shapes.take(seen).clouds)
-    matched = metrics.match_clusters(labels[seen], model.labels_)
-    names = dict(zip(model.labels_, matched, strict=True))
-    start = time.perf_counter()
-    predicted = model.predict(shapes.take(new).clouds)
-    return {
-        "shapes/s": len(new) / (time.perf_counter() - start),
-        "ACC": float(np.mean([names[cluster] for cluster in predicted] == labels[new])),
-        "fitted ACC": float(np.mean(matched == labels[seen])),
-    }
+def novelty(known: Shapes, unseen: Shapes, model: PointCluster) -> dict[str, object]:
+    """Fit four fifths of `known`. What share of the rest, of `unseen` and of blobs is trusted?"""
+    new, seen = known.clouds[: len(known) // 5], known.clouds[len(known) // 5 :]
+    blobs = np.random.default_rng(model.random_state).normal(size=(20, 1024, 3))
+    model.set_params(n_clusters=len(known.classes)).fit(seen)
+    groups = {"Known kinds": new, "Unseen kinds": unseen.clouds, "Gaussian blobs": list(blobs)}
+    return {name: model.assign(clouds).reliable.mean() for name, clouds in groups.items()}
 
 
-def changed(
-    shapes: Shapes, change: Callable[[np.ndarray, np.random.Generator], np.ndarray]
-) -> Shapes:
-    rng = np.random.default_rng(0)
-    return replace(shapes, clouds=[change(cloud, rng) for cloud in shapes.clouds])
-
-
-def cases(modelnet: Shapes) -> Iterator[tuple[str, Case]]:
-    names = list(modelnet.class_sizes())
-    top, following = modelnet.balanced(), modelnet.sample(dict.fromkeys(names[10:20], 255))
-    turned = changed(
-        top, lambda c, rng: Rotation.from_euler("z", rng.uniform(0, 2 * np.pi)).apply(c)
-    )
-    y_up = changed(top, lambda c, _: c[:, [0, 2, 1]] * [1, 1, -1])
-
-    def falling(sizes: np.ndarray, order: Any = range(10)) -> Shapes:
-        return top.sample({names[c]: round(size) for c, size in zip(order, sizes, strict=True)})
-
-    def drawn(pool: list[str], classes: int, size: int, seed: int) -> Shapes:
-        chosen = np.random.default_rng(seed).permutation(pool)[:classes].tolist()
-        return modelnet.sample(dict.fromkeys(chosen, size), seed)
-
-    def sparse(shapes: Shapes) -> Shapes:
-        return changed(shapes, lambda c, rng: rng.permutation(c)[: rng.integers(20, 201)])
-
-    evenly, steeply = np.linspace(435, 44, 10), np.geomspace(435, 44, 10)
-    yield "turned", lambda s: fit(turned, s)
-    yield "top10", lambda s: fit(top, s)
-    yield "y-up", lambda s: fit(y_up, s)
-    yield "top10-no-weights", lambda s: fit(top, s, pretrained=False)
-    yield "next10", lambda s: fit(following, s)
-    yield "next10-no-weights", lambda s: fit(following, s, pretrained=False)
-    yield "falling-evenly", lambda s: fit(falling(evenly), s)
-    yield "falling-steeply", lambda s: fit(falling(steeply), s)
-    yield (
-        "falling-any-order",
-        lambda s: fit(falling(evenly, np.random.default_rng(s).permutation(10)), s),
-    )
-    yield "auto-3", lambda s: fit(drawn(WELL_SEPARATED, 3, 150, s), s, n_clusters="auto")
-    yield "auto-5", lambda s: fit(drawn(WELL_SEPARATED, 5, 150, s), s, n_clusters="auto")
-    yield "auto-10", lambda s: fit(drawn(WELL_SEPARATED, 10, 150, s), s, n_clusters="auto")
-    yield "auto-top10", lambda s: fit(top, s, n_clusters="auto")
-    yield "small", lambda s: fit(drawn(names[:10], 4, 50, s), s)
-    yield "predict", lambda s: held_out(top, s)
-    yield "predict-next10", lambda s: held_out(following, s)
-    yield "untuned-5", lambda s: fit(drawn(names[20:], 5, 100, s), s)
-    yield "untuned-10", lambda s: fit(drawn(names[20:], 10, 100, s), s)
-    yield "sparse", lambda s: fit(sparse(top.sample(dict.fromkeys(top.classes, 100))), s)
-    yield (
-        "sparse-no-weights",
-        lambda s: fit(sparse(top.sample(dict.fromkeys(top.classes, 100))), s, pretrained=False),
-    )
-    yield "all40", lambda s: fit(modelnet.sample(modelnet.class_sizes()), s)
+def summary(runs: pd.DataFrame) -> pd.DataFrame:
+    """A row per case, and one for the mean over the cases of each seed."""
+    runs = runs.assign(Held=100 * runs.K.between(runs.Low, runs.High))
+    overall = runs.groupby("Seed").mean(numeric_only=True).assign(Case="mean of all")
+    rows = [
+        {
+            "Case": f"{name}{' (held out)' * (name in HELD_OUT)}",
+            "ACC": mean_and_spread(case.ACC),
+            "Worst": f"{case.ACC.min():.3f}",
+            "K chosen: ACC": mean_and_spread(case.Auto),
+            "K: true, chosen": f"{case.K.mean():.0f}, {case.Chosen.mean():.0f}",
+            "Range holds K": f"{case.Held.mean():.0f}%",
+            "Reliable": f"{case.Reliable.mean():.2f}",
+            "Of those, right": f"{case.Right.mean():.3f}",
+        }
+        for name, case in pd.concat([runs, overall]).groupby("Case", sort=False)
+    ]
+    return pd.DataFrame(rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("modelnet")
+    parser.add_argument("data", type=Path, help="a folder with the bundles that cases.py names")
     parser.add_argument("only", nargs="*")
-    arguments = parser.parse_args()
-    every = dict(cases(load_shapes(arguments.modelnet)))
-    for name in arguments.only or every:
-        results = pd.DataFrame([every[name](seed) for seed in SEEDS])
-        means = results.filter(regex="ACC|NMI|ARI").agg(mean_and_spread).to_dict()
-        each = results.drop(columns=["NMI", "ARI"], errors="ignore").round(3).to_dict("list")
-        print(name, means, each, flush=True)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
+    parser.add_argument("--pretrained", action=argparse.BooleanOptionalAction, default=True)
+    parser.add_argument("--out", type=Path, default=Path("runs/accuracy"))
+    options = parser.parse_args()
+    every, log = cases(options.data), options.out / "runs.jsonl"
+    log.parent.mkdir(parents=True, exist_ok=True)
+    log.touch()
+
+    def so_far() -> pd.DataFrame:
+        runs = pd.DataFrame(map(json.loads, log.read_text().splitlines()))
+        return runs[runs.Pretrained == options.pretrained] if len(runs) else runs
+
+    for name in options.only or every:
+        for seed in options.seeds:
+            if any(run.Case == name and run.Seed == seed for run in so_far().itertuples()):
+                continue
+            model = PointCluster(pretrained=options.pretrained, random_state=seed)
+            row = {"Case": name, "Seed": seed, "Pretrained": options.pretrained}
+            if name == "others":
+                row |= novelty(every["top10"](seed), every[name](seed), model)
+            else:
+                row |= judge(every[name](seed), model)
+            with log.open("a") as file:
+                print(line := json.dumps(row), file=file)
+            print(line, flush=True)
+    write_tables(so_far(), list(every), options.pretrained, options.out)
+
+
+def write_tables(runs: pd.DataFrame, order: list[str], pretrained: bool, out: Path) -> None:
+    runs = runs.sort_values("Case", key=lambda names: names.map(order.index))
+    clustered, placed = (runs[runs.Case.eq("others") == is_new] for is_new in (False, True))
+    tables = {"accuracy": summary(clustered)} if len(clustered) else {}
+    if len(placed):
+        shares = placed.dropna(axis=1).filter(regex="kinds|blobs").agg(mean_and_spread)
+        tables["trusted"] = shares.rename_axis("New shapes").reset_index(name="Reliable")
+    weights = "outside weights (DINOv2)" if pretrained else "no outside weights"
+    method = f"default settings, {weights}, on {device().type}; seeds {sorted(set(runs.Seed))}"
+    with claim(out) as output:
+        for name, table in tables.items():
+            name += "" if pretrained else "_no_weights"
+            write_table(table, f"The {method}.", output.new / "tables" / name)
+            manifest.record(output.new, "tables", name, {"method": method})
+        manifest.publish(output, overwrite=True)
 
 
 if __name__ == "__main__":

@@ -40,7 +40,8 @@ def cluster(
     profile: Annotated[str, Option(help="quick, laptop or full.")] = "laptop",
     pretrained: Annotated[bool, Option(help="Use DINOv2, downloaded on first use.")] = True,
     weights: Annotated[Path | None, Option(help="A folder that holds DINOv2.")] = None,
-    up: Annotated[str, Option(help="The up axis: auto, x, y, z, -x, -y or -z.")] = "auto",
+    up: Annotated[str, Option(help="The up axis: auto, any, x, y, z, -x, -y or -z.")] = "auto",
+    clean: Annotated[bool, Option(help="Remove stray points, zero returns and the ground.")] = True,
     seed: int = 0,
     labels: Labels = None,
     columns: Columns = None,
@@ -56,6 +57,7 @@ def cluster(
         profile=profile,
         pretrained=str(weights) if weights and pretrained else pretrained,
         up=up,
+        clean=clean,
         random_state=seed,
     )
     print(jobs.cluster(model, source, out, labels=labels, columns=columns, overwrite=overwrite))

@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 import torch
 from PIL import Image
 
-from benchmarks import memory, stand_in
+from benchmarks import cases, memory, stand_in
 from benchmarks.textbook import TextbookDGCNN
 from pcl_kit import PointCluster, metrics, ops
 from pcl_kit.clustering import baselines
@@ -106,6 +107,16 @@ def test_cluster_save_and_predict(recipe, three_classes, tiny, dino, tmp_path):
     assert len({table.read_text() for table in tmp_path.glob("*/assignments.csv")}) == 1
 
 
+def test_untidy_collections(three_classes, tiny):
+    shapes = cases.changed(cases.changed(three_classes, cases.with_strays, 0), cases.tumbled, 0)
+    model = PointCluster(3, profile=tiny).fit(shapes.clouds)
+    assert model.up_ == "any" and metrics.accuracy(shapes.labels, model.labels_) > 0.8
+    assert np.array_equal(model.predict(shapes.clouds), model.labels_)
+    old = PointCluster.load(folder := Path(__file__).parent / "estimator/saved/fused-format-1")
+    with np.load(folder / "expected.npz") as expected:
+        assert np.array_equal(old.predict(expected["points"]), expected["labels"])
+
+
 def test_ablations_baselines_and_image_files(clouds, brief, tmp_path):
     run = PublishedRun(clouds, 3, brief)
     assert run.encoder(clouds[:2].to(device())).shape == (2, brief.heads.width)
@@ -131,7 +142,7 @@ def test_pretraining_then_every_task(name, rooms, three_classes, brief, tmp_path
 
 def test_dinov2_gets_large_batches(clouds, dino, monkeypatch):
     look, batches = views._look, []
-    monkeypatch.setattr(views, "_look", lambda *a: batches.append(len(a[1])) or look(*a))
+    monkeypatch.setattr(views, "_look", lambda *a, **k: batches.append(len(a[1])) or look(*a, **k))
     views.view_features(clouds, 28, dino)
     assert batches == [60]
 

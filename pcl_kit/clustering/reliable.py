@@ -8,15 +8,8 @@ from pcl_kit.training.settings import Joint
 
 def consistency(features: Tensor, labels: Tensor, neighbours: int) -> Tensor:
     """Eq. 9: the share of each sample's N_s nearest, itself included, that have its label."""
-    return agreement_with(features, labels, features, labels, neighbours)
-
-
-def agreement_with(
-    features: Tensor, labels: Tensor, known: Tensor, known_labels: Tensor, neighbours: int
-) -> Tensor:
-    """Eq. 9 with the neighbours taken from another collection."""
-    _, nearest = most_similar(features, known, neighbours)
-    return (known_labels[nearest] == labels[:, None]).double().mean(1)
+    _, nearest = most_similar(features, features, neighbours)
+    return (labels[nearest] == labels[:, None]).double().mean(1)
 
 
 def neighbours_for(neighbours: int, n_shapes: int, n_clusters: int) -> int:

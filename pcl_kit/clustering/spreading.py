@@ -6,11 +6,10 @@ the hard ones. On the graph, a hard shape is reached through a chain of similar 
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from scipy import sparse
 from torch import Tensor
 
-from pcl_kit.models.whitening import Whitening
+from pcl_kit.models.whitening import Whitening, within_groups
 from pcl_kit.ops.similarity import links_between, nearest_others
 
 _ONWARD = 0.9  # the share of a score that comes from the neighbours; the rest is the shape's own
@@ -23,9 +22,7 @@ def between_clusters(features: Tensor, labels: Tensor) -> Tensor:
     What is left standing tells clusters apart, so fewer links of the graph cross between them.
     """
     known, x = labels >= 0, (features - features.mean(0)).double()
-    member = F.one_hot(labels[known]).double()
-    within = x[known] - member @ (member.T @ x[known] / member.sum(0).clamp_min(1)[:, None])
-    variances, axes = torch.linalg.eigh(within.T @ within)
+    variances, axes = torch.linalg.eigh(known.sum() * within_groups(x[known], labels[known]))
     evened = (x @ axes * (variances + 0.01 * variances.mean() + 1e-9).rsqrt()).float()
     return Whitening.fit(evened, 64, strength=0)(evened)
 

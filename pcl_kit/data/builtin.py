@@ -15,7 +15,7 @@ def builtin_shapes(smallest: int = 80, n_points: int = 512, seed: int = 0) -> Sh
     rng = np.random.default_rng(seed)
     sizes = np.linspace(2 * smallest, smallest, len(FAMILIES)).round().astype(int)
     labels = rng.permutation(np.repeat(np.arange(len(FAMILIES)), sizes))
-    made = [_scan(FAMILIES[label](rng), n_points, rng) for label in labels]
+    made = [scan(FAMILIES[label](rng), n_points, rng) for label in labels]
     return Shapes(
         clouds=[cloud for cloud, _ in made],
         ids=[f"shape_{i:04d}" for i in range(len(made))],
@@ -26,7 +26,7 @@ def builtin_shapes(smallest: int = 80, n_points: int = 512, seed: int = 0) -> Sh
     )
 
 
-def _scan(parts: Parts, n_points: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def scan(parts: Parts, n_points: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Points (n, 3) spread over the parts by area, with a hole and noise, and their parts (n,)."""
     solids = {label: np.concatenate(part) for label, part in enumerate(parts) if part}
     areas = np.array([area(triangles) for triangles in solids.values()])

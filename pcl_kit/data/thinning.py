@@ -14,7 +14,9 @@ def prepare_cloud(points: np.ndarray, n_points: int) -> tuple[np.ndarray, np.nda
     if len(rows) > n_points:
         rows = np.sort(np.random.default_rng(0).choice(rows, n_points, replace=False))
     kept = points.take(rows, axis=0).astype(np.float64)
-    cloud = (kept - np.einsum("ij->j", kept) / len(kept)).astype(np.float32)
+    zeros = len(kept) - kept.any(axis=1).sum()  # zero returns must not pull the centre far away
+    returns = len(kept) - zeros if 1 < zeros < len(kept) else len(kept)
+    cloud = (kept - np.einsum("ij->j", kept) / returns).astype(np.float32)
     if not np.isfinite(cloud).all():
         raise InputError("its coordinates are too large for float32")
     if len(set(map(tuple, cloud[:8].tolist()))) < 3:  # the first few nearly always settle it

@@ -20,28 +20,23 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
-from pcl_kit.clustering.reliable import agreement_with, neighbours_for
-from pcl_kit.data.prepare import Clouds, Prepared, check_up, prepare
+from pcl_kit.data.prepare import Clouds, Prepared, as_list, check_up, prepare
 from pcl_kit.errors import InputError
-from pcl_kit.estimator.recipes import Fitted, fit_fused, fit_published
+from pcl_kit.estimator.fitted import Fitted
+from pcl_kit.estimator.posing import ROOMS, Posing, are_rooms, order_by_content
+from pcl_kit.estimator.recipes import fit_fused, fit_published
 from pcl_kit.estimator.saved import load_model, save_model
-from pcl_kit.fused.counting import choose_count
+from pcl_kit.estimator.trust import Trust
+from pcl_kit.fused.partition import choose_count
 from pcl_kit.models.image_towers import DINOV2_NAME
 from pcl_kit.training.profiles import Profile, get_profile
 
-_NEIGHBOURS, _RELIABLE = 20, 0.9  # N_s and lambda behind `confidence_` and `reliable_`
-
 
 @dataclass(frozen=True)
-class Assignment:
+class Assignment(Trust):
     labels: np.ndarray  # (N,)
-    confidence: np.ndarray  # (N,) the share of the nearest fitted shapes in the same cluster
     features: np.ndarray  # (N, D)
     prepared: Prepared
-
-    @property
-    def reliable(self) -> np.ndarray:
-        return self.confidence > _RELIABLE
 
 
 class PointCluster(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, BaseEstimator):
@@ -53,14 +48,18 @@ class PointCluster(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMix
         profile: "quick", "laptop", "full" or a `Profile`.
         pretrained: whether the fused recipe uses DINOv2, or a folder that holds it. The quick
             profile downloads nothing, so there only a folder counts.
-        up: the up axis ("z", "y", "-x" and so on), or "auto" to judge it from the collection.
+        up: the up axis ("z", "y", "-x" and so on), "any" if the shapes share none, or "auto" to
+            judge it from the collection.
+        clean: whether to remove stray points, zero returns and the ground.
         random_state: the same seed gives the same labels.
 
     Attributes:
-        labels_, confidence_, reliable_: each (N,).
+        labels_, confidence_, runner_up_, novelty_, reliable_: each (N,); see `Trust`.
+        tree_: `tree_.cut(k)` gives coarser or finer clusters.
+        size_used_: whether real size was part of the features.
         n_clusters_, n_clusters_range_, evidence_: K and, if it was chosen, the plausible range
             and the score of each K.
-        up_, outside_weights_: the up axis and the outside weights (or None) that were used.
+        up_, outside_weights_: the up axis (or "any") and the outside weights (or None) used.
         headings_: "aligned", or "stored" if the published recipe kept them, as they agreed.
     """
 
@@ -72,6 +71,7 @@ class PointCluster(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMix
         profile: str | Profile = "laptop",
         pretrained: bool | str | Path = True,
         up: str = "auto",
+        clean: bool = True,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.n_clusters = n_clusters
@@ -79,6 +79,7 @@ class PointCluster(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMix
         self.profile = profile
         self.pretrained = pretrained
         self.up = up
+        self.clean = clean
         self.random_state = random_state
 
     def fit(
@@ -89,15 +90,26 @@ class PointCluster(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMix
         return self
 
     def fit_assign(
-        self, X: Clouds, renderings: Sequence[Sequence[Path]] | None = None
+        self, X: Clouds, renderings: Sequence[Sequence[Path]] | None = None, axis: str = "auto"
     ) -> Assignment:
-        """Fit, and return all that is known about each fitted shape."""
+        """Fit, and return all that is known about each fitted shape.
+
+        `axis` is the one that the files call up. Unlike `up`, it does not say that shapes obey.
+        """
         self.check_settings()
         profile, seed = get_profile(self.profile), self._seed()
         k = None if self.n_clusters == "auto" else int(self.n_clusters)
         headings = "auto" if self.recipe == "published" else "aligned"
-        shapes = prepare(X, profile.cloud_points, self.up, headings)
-        _check_enough(shapes.points, k)
+        clouds = as_list(X)
+        _check_enough(clouds, k)
+        order = order_by_content(clouds)
+        if are_rooms(clouds := [clouds[row] for row in order]):
+            warnings.warn(ROOMS, stacklevel=2)
+        axis = axis if self.up == "auto" else self.up
+        shapes = prepare(clouds, profile.cloud_points, axis, headings, self.clean)
+        posing, shapes = Posing.learn(shapes, self.up, bool(self.clean))
+        if renderings is not None and len(renderings) == len(order):
+            renderings = [renderings[row] for row in order]
         weights: bool | Path = False
         if self.recipe == "published":
             fitted = fit_published(shapes, k, profile, seed, renderings)
@@ -108,19 +120,17 @@ class PointCluster(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMix
                 weights = bool(self.pretrained) and profile.downloads
             fitted = fit_fused(shapes, k, profile, seed, weights)
         outside = weights.name if isinstance(weights, Path) else DINOV2_NAME if weights else None
-        self._adopt(fitted, profile.cloud_points, shapes.up, outside)
+        plausible = choose_count(fitted.evidence)[1] if k is None else (k, k)
+        self._adopt(posing, fitted := fitted.take(back := order.argsort()), outside, plausible)
         if empty := sorted(set(range(self.n_clusters_)) - set(self.labels_)):
             warnings.warn(f"clusters {empty} ended up empty", ConvergenceWarning, stacklevel=2)
-        return Assignment(self.labels_, self.confidence_, fitted.features.numpy(), shapes)
+        return _assignment(fitted.features, fitted.labels, fitted.trust, shapes.take(back))
 
     def assign(self, X: Clouds, up: str | None = None) -> Assignment:
         """Place shapes in the fitted clusters. `up` defaults to the fitted shapes' axis."""
         check_is_fitted(self)
-        shapes = prepare(X, self._cloud_points, up or self.up_, self.headings_)
-        features, labels = self._fitted.place(shapes)
-        return Assignment(
-            labels.numpy(), self._confidence(features, labels), features.numpy(), shapes
-        )
+        shapes = self._posing(X, up)
+        return _assignment(*self._fitted.place(shapes), shapes)
 
     def predict(self, X: Clouds) -> np.ndarray:
         """(N,) clusters."""
@@ -135,18 +145,18 @@ class PointCluster(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMix
         check_is_fitted(self)
         params = self.get_params() | {"profile": get_profile(self.profile).name}
         params = {name: _as_json(value) for name, value in params.items()}
-        learned = {
-            "cloud_points": self._cloud_points,
-            "up": self.up_,
+        notes = {
+            "params": params,
             "outside": self.outside_weights_,
+            "range": self.n_clusters_range_,
         }
-        save_model(Path(folder).expanduser(), self._fitted, {"params": params, "learned": learned})
+        save_model(Path(folder).expanduser(), self._posing, self._fitted, notes)
 
     @classmethod
     def load(cls, folder: str | Path) -> "PointCluster":
-        fitted, notes = load_model(Path(folder).expanduser())
+        posing, fitted, notes = load_model(Path(folder).expanduser())
         model = cls(**notes["params"])
-        model._adopt(fitted, **notes["learned"])
+        model._adopt(posing, fitted, notes["outside"], tuple(notes["range"]))
         return model
 
     def check_settings(self) -> None:
@@ -173,26 +183,28 @@ class PointCluster(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMix
             return int(self.random_state)
         return int(check_random_state(self.random_state).randint(2**31))
 
-    def _adopt(self, fitted: Fitted, cloud_points: int, up: str, outside: str | None) -> None:
-        self._fitted, self._cloud_points = fitted, cloud_points
-        self.up_, self.headings_, self.outside_weights_ = up, fitted.headings, outside
-        self.n_clusters_, self.evidence_ = fitted.n_clusters, fitted.evidence
-        given = (fitted.n_clusters, fitted.n_clusters)
-        self.n_clusters_range_ = choose_count(fitted.evidence)[1] if fitted.evidence else given
+    def _adopt(
+        self, posing: Posing, fitted: Fitted, outside: str | None, plausible: tuple[int, ...]
+    ) -> None:
+        self._posing, self._fitted, trust = posing, fitted, fitted.trust
+        self.up_, self.headings_, self.outside_weights_ = posing.up, posing.headings, outside
+        self.size_used_ = bool(getattr(fitted.network, "size_weight", 0) > 0)
+        self.n_clusters_, self.n_clusters_range_ = fitted.n_clusters, plausible
+        self.evidence_, self.tree_ = fitted.evidence, fitted.tree
         self._n_features_out = fitted.features.shape[1]
-        self.labels_ = fitted.labels.numpy().copy()
-        self.confidence_ = self._confidence(fitted.features, fitted.labels)
-        self.reliable_ = self.confidence_ > _RELIABLE
-
-    def _confidence(self, features: Tensor, labels: Tensor) -> np.ndarray:
-        known = self._fitted
-        neighbours = neighbours_for(_NEIGHBOURS, len(known.labels), known.n_clusters)
-        return agreement_with(features, labels, known.features, known.labels, neighbours).numpy()
+        self.labels_, self.runner_up_ = fitted.labels.numpy().copy(), trust.runner_up
+        self.confidence_, self.novelty_ = trust.confidence, trust.novelty
+        self.reliable_ = trust.reliable
 
 
-def _check_enough(points: Tensor, n_clusters: int | None) -> None:
+def _assignment(features: Tensor, labels: Tensor, trust: Trust, shapes: Prepared) -> Assignment:
+    found = labels.numpy().copy(), features.numpy().copy(), shapes
+    return Assignment(trust.confidence, trust.runner_up, trust.novelty, *found)
+
+
+def _check_enough(clouds: list[np.ndarray], n_clusters: int | None) -> None:
     wanted = max(2, n_clusters or 3)
-    distinct = len({hash(cloud.numpy().tobytes()) for cloud in points})
+    distinct = len({hash(cloud.tobytes()) for cloud in clouds})
     if distinct < wanted:
         task = f"{n_clusters} clusters need" if n_clusters else "choosing K needs"
         raise InputError(f"{task} at least {wanted} different shapes, and there are {distinct}")

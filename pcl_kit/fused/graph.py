@@ -6,7 +6,7 @@ from sklearn.preprocessing import normalize
 from torch import Tensor
 
 from pcl_kit.ops.kmeans import k_means
-from pcl_kit.ops.similarity import links_between, nearest_others
+from pcl_kit.ops.similarity import links_between
 
 _TRACE = 0.001  # of its own features stays with a shape, so that no two become the same
 _STARTS = 4  # k-means runs for each amount of diffusion
@@ -26,17 +26,14 @@ def diffuse(features: np.ndarray, walk: sparse.csr_array, steps: int) -> np.ndar
     return normalize(smooth - smooth.mean(0))
 
 
-def diffusion_steps(n_shapes: int, n_clusters: int) -> float:
-    """Larger clusters take longer to cross."""
-    return min(32, max(3, n_shapes / n_clusters / 12))
-
-
-def consensus(features: Tensor, n_clusters: int, seed: int = 0) -> np.ndarray:
-    """(N,) clusters, numbered from the largest. Equal sizes are not assumed.
+def consensus(
+    features: Tensor, walk: sparse.csr_array, n_clusters: int, seed: int = 0
+) -> np.ndarray:
+    """(N,) clusters, which tend to be of similar size.
 
     k-means runs after several amounts of diffusion; shapes that it mostly keeps together stay so.
     """
-    walk, steps = random_walk(nearest_others(features)), diffusion_steps(len(features), n_clusters)
+    steps = min(32, max(3, len(features) / n_clusters / 12))  # large clusters take longer to cross
     seeds, votes = np.random.default_rng(seed), []
     for share in (0.7, 1.0, 1.4):
         smooth = diffuse(features.numpy(), walk, round(share * steps))
@@ -44,5 +41,4 @@ def consensus(features: Tensor, n_clusters: int, seed: int = 0) -> np.ndarray:
             votes.append(
                 np.eye(n_clusters, dtype=np.float32)[k_means(smooth, n_clusters, start, 3)]
             )
-    labels = k_means(np.hstack(votes), n_clusters, seed)
-    return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
+    return k_means(np.hstack(votes), n_clusters, seed)

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from pcl_kit.models.whitening import discriminant
 from pcl_kit.ops.similarity import nearest_others
 
 WIDTH = 64  # of the fused features
@@ -16,10 +17,8 @@ def sharpen(features: Tensor) -> Tensor:
     """
     x = (features - features.mean(0)).double()
     nearest = nearest_others(features)[:, 1:]
-    within = sum((x - x[column]).T @ (x - x[column]) for column in nearest.T) / nearest.numel()
-    values, vectors = torch.linalg.eigh(within)
-    even = vectors * (values + 0.3 * values.mean() + 1e-9).rsqrt()
-    spread, directions = torch.linalg.eigh(even.T @ (x.T @ x / len(x)) @ even)
-    spread, directions = spread[-WIDTH:], directions[:, -WIDTH:]
-    scale = torch.where(spread > 1e-8 * spread[-1], spread**-0.25, 0)
-    return (even @ directions * scale).float()
+    within = x.new_zeros(x.shape[1], x.shape[1])
+    for column in nearest.T:
+        within += (x - x[column]).T @ (x - x[column]) / nearest.numel()
+    spread, axes = (found[..., -WIDTH:] for found in discriminant(x, within, ridge=0.3))
+    return (axes * torch.where(spread > 1e-8 * spread[-1], spread**-0.25, 0)).float()

@@ -1,24 +1,42 @@
-"""Real size as a description, where it says something about a shape."""
+"""Real size as a description, where it says something about a shape.
+
+A size is a point on a circle, which goes round once for each factor of ten. So metres,
+centimetres and millimetres give the same point, and a collection may mix them.
+"""
+
+import math
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from pcl_kit.ops.similarity import nearest_others
 
+_NOISE = 0.075  # the variance on the circle of sizes that differ by a tenth
+_LEAST = 0.25  # weaker evidence counts as none
 
-def size_evidence(features: Tensor, log_radii: Tensor) -> float:
-    """From 0 to 1: how well a shape's size follows from the sizes of similar shapes.
 
-    It is high for scans in one unit, and near 0 if units are arbitrary or sizes were normalised.
+def size_code(sizes: Tensor) -> Tensor:
+    """`Prepared.sizes` (N, 4) -> (N, 4, 2)."""
+    sizes = sizes.maximum(0.05 * sizes[:, :1])  # a flat thing is as thick as its noise
+    angles = 2 * math.pi * sizes.log10()
+    return torch.stack([angles.cos(), angles.sin()], dim=2)
+
+
+def size_evidence(features: Tensor, codes: Tensor) -> float:
+    """From 0 to 1: how well a shape's radius follows from the radii of similar shapes.
+
+    It is high for scans, and 0 if units are arbitrary or sizes were normalised.
     """
-    nearest = nearest_others(features)[:, 1:]
-    error = (log_radii - log_radii[nearest].mean(1)).square().mean()
-    return float((1 - (error + 0.01) / (log_radii.var(correction=0) + 1e-9)).clamp(0, 1))
+    radii, nearest = codes[:, 0], nearest_others(features)[:, 1:]
+    error = (radii - radii[nearest].mean(1)).square().sum(1).mean()
+    explained = float(1 - (error + _NOISE) / (radii.var(0, correction=0).sum() + 1e-9))
+    return explained if explained > _LEAST else 0.0
 
 
-def size_code(log_extents: Tensor) -> Tensor:
-    """Log sizes relative to the collection (N, 3) -> soft histograms (N, D) of length 1."""
-    bins = torch.linspace(-3, 3, 13)
-    closeness = (log_extents.clamp(-3, 3)[..., None] - bins).square() / -0.5
-    return F.normalize(closeness.clamp_min(-20).exp().flatten(1), dim=1)
+def believable(codes: Tensor, of_similar: Tensor) -> Tensor:
+    """Codes (N, 4, 2), or where no similar shape (N, k, 4, 2) has such a radius, their mean.
+
+    Such a shape may be in inches, and is then judged by its form alone.
+    """
+    likeliest = (of_similar[:, :, 0] * codes[:, None, 0]).sum(2).amax(1)
+    return codes.where(likeliest[:, None, None] > 0.3, of_similar.mean(1))

@@ -46,3 +46,21 @@ class Whitening(nn.Module):
     @full_precision
     def forward(self, features: Tensor) -> Tensor:
         return F.normalize((features - self.mean) @ self.projection, dim=-1)
+
+
+def within_groups(x: Tensor, groups: Tensor) -> Tensor:
+    """(D, D) the covariance of rows (N, D) about the means of their groups (N,)."""
+    member = F.one_hot(groups).to(x.dtype)
+    apart = x - member @ (member.T @ x / member.sum(0).clamp_min(1)[:, None])
+    return apart.T @ apart / len(x)
+
+
+def discriminant(x: Tensor, within: Tensor, ridge: float) -> tuple[Tensor, Tensor]:
+    """Discriminant analysis of centred rows (N, D): variances (D,), rising, and their axes (D, D).
+
+    Along each axis the covariance `within`, plus `ridge` times its mean variance, is 1.
+    """
+    values, vectors = torch.linalg.eigh(within)
+    even = vectors * (values + ridge * values.mean() + 1e-9).rsqrt()
+    variances, directions = torch.linalg.eigh(even.T @ (x.T @ x / len(x)) @ even)
+    return variances, even @ directions

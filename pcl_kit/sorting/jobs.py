@@ -1,5 +1,6 @@
 """Folder in, results out: what `pcl-kit cluster` and `pcl-kit predict` do."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,7 @@ from pcl_kit.data.folders import RESULT_FILES
 from pcl_kit.datasets.loading import load_shapes
 from pcl_kit.errors import InputError
 from pcl_kit.estimator.point_cluster import Assignment, PointCluster
+from pcl_kit.estimator.posing import ROOMS, are_rooms
 from pcl_kit.output import Output, claim
 from pcl_kit.sorting.report import write_report
 from pcl_kit.training.profiles import get_profile
@@ -35,8 +37,9 @@ def cluster(
         check_room_for("model", output.folder / "model")
         shapes = load_shapes(source, labels=labels, columns=columns, up=model.up)
         try:
-            model.set_params(up=shapes.up if model.up == "auto" else model.up)
-            found = model.fit_assign(shapes.clouds, shapes.renderings)
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ROOMS)  # the summary says so
+                found = model.fit_assign(shapes.clouds, shapes.renderings, shapes.up)
         except InputError as error:
             skipped = f" ({len(shapes.skipped)} more were skipped)" if shapes.skipped else ""
             raise InputError(f"{source}: {error}{skipped}") from None
@@ -79,11 +82,16 @@ def _claimed(
 def _write_results(
     model: PointCluster, shapes: Shapes, found: Assignment, output: Output, scored: bool
 ) -> str:
+    strays, ground = found.prepared.removed.double().numpy().round(4).T
     table = {
         "id": shapes.ids,
         "cluster": found.labels,
         "confidence": found.confidence.round(3),
         "reliable": found.reliable,
+        "runner_up": found.runner_up,
+        "novelty": found.novelty,
+        "strays": strays,
+        "ground": ground,
     }
     write_csv(pd.DataFrame(table), output.new / "assignments.csv")
     write_csv(pd.DataFrame(shapes.skipped, columns=["id", "reason"]), output.new / "skipped.csv")
@@ -94,11 +102,18 @@ def _write_results(
         + (f" (chosen; {low} to {high} are plausible)" if model.evidence_ else ""),
         "Sizes": ", ".join(map(str, np.bincount(found.labels, minlength=model.n_clusters_))),
         "Reliable": f"{found.reliable.sum()} of {len(shapes)}",
+        "Unusual": f"{(found.novelty > 1).sum()} have a novelty above 1",
+        "Cleaned": f"strays in {(strays > 0).sum()} shapes, ground in {(ground > 0).sum()}"
+        if model.clean
+        else "no",
+        "Real size": "used" if model.size_used_ else "not used",
         "Up axis": found.prepared.up,
         "Headings": found.prepared.headings,
         "Outside weights": model.outside_weights_ or "none",
         "Settings": f"recipe {model.recipe}, profile {profile}, seed {model.random_state}",
     }
+    if are_rooms(shapes.clouds):
+        facts["Warning"] = ROOMS
     if scored:
         scores = metrics.scores(shapes.true_labels(), found.labels)
         facts["Against the labels"] = ", ".join(f"{k} {value:.3f}" for k, value in scores.items())

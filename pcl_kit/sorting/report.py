@@ -27,9 +27,11 @@ def write_report(
     shown = [
         rows[: max(3, min(_PER_CLUSTER, _IN_ALL_GALLERIES // len(members)))] for rows in members
     ]
-    unsure = np.argsort(found.confidence, kind="stable")[: min(_DOUBTFUL, (~found.reliable).sum())]
+    unsure = np.lexsort((-found.novelty, found.confidence))[
+        : min(_DOUBTFUL, (~found.reliable).sum())
+    ]
     rows = np.unique(np.concatenate([*shown, unsure]))
-    points = found.prepared.points[rows]
+    points = found.prepared.points[rows].float()
     cards = {
         row: {
             "id": shapes.ids[row],

@@ -1,5 +1,6 @@
 """Training in several processes. Each draws the same batch and encodes only its own share."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +17,11 @@ def make_accelerator() -> Any:
     parallel = DistributedDataParallelKwargs(find_unused_parameters=True)
     on_cpu = device().type == "cpu"
     return Accelerator(cpu=on_cpu, device_placement=False, kwargs_handlers=[parallel])
+
+
+def process_count() -> int:
+    """How many processes `accelerate launch` has started. They are connected on first use."""
+    return make_accelerator().num_processes if "WORLD_SIZE" in os.environ else 1
 
 
 def shared(network: Callable[[Tensor], Tensor], batch: Tensor) -> Tensor:

@@ -60,7 +60,7 @@ def test_size_is_used_for_scans_and_ignored_for_arbitrary_units(three_classes, t
     scans = [rng.random((rng.integers(20, 200), 3)) * size for size in sizes]
     model = PointCluster(3, profile=tiny, up="z")
     assert metrics.accuracy(sizes[:, 0], model.fit_predict(scans)) > 0.9
-    assert not np.allclose(model.transform([5 * scans[0]]), model.transform(scans[:1]), atol=0.05)
+    assert not np.allclose(model.transform([1.4 * scans[0]]), model.transform(scans[:1]), atol=0.02)
     cad = three_classes.clouds
     assert np.allclose(model.fit(cad).transform([4 * cad[0]]), model.transform(cad[:1]), atol=0.01)
 

@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import torch
 from safetensors.torch import load_file, save_file
@@ -15,10 +16,13 @@ from pcl_kit.clustering.published import PublishedRun
 from pcl_kit.data.augment import WEAK
 from pcl_kit.data.images import RenderedImages
 from pcl_kit.finetuning.training import Examples, FineTuning, Predictor
+from pcl_kit.fused import space
+from pcl_kit.fused.views import view_features
 from pcl_kit.pretraining.crosspoint import CrossPoint
 from pcl_kit.pretraining.instances import FrameBank
 from pcl_kit.pretraining.pointclustering import PointClustering
 from pcl_kit.training.loop import Schedule, seeded, train
+from pcl_kit.training.processes import process_count
 from pcl_kit.training.profiles import QUICK
 
 STEP = Schedule(0, 7, 1.0, optimizer="sgd", cosine=False)  # moves each weight by its gradient
@@ -52,11 +56,18 @@ def results():
         name, before = type(task).__name__, nn.utils.parameters_to_vector(task.parameters())
         found[f"{name} loss"] = train(task, STEP, 12, name=name, seed=0).losses
         found[f"{name} gradient"] = before - nn.utils.parameters_to_vector(task.parameters()).cpu()
+    described = []
+    metrics = space.fixed_metrics("z")
+    metrics["pairs"].register_forward_hook(lambda _, given, out: described.append(len(out)))
+    found["forms"] = space.describe(clouds, metrics)["forms"]
+    assert sum(described) == 12 // process_count()  # each process describes only its share
+    found["views"] = view_features(clouds, 28, Path(os.environ["TEST_DINO"]))
     stage3 = PublishedRun(clouds, 3, PROFILE).stage3[0]
     return found | {"all stages": torch.cat([t.flatten() for t in stage3.state_dict().values()])}
 
 
-def test_two_processes_match_one(tmp_path):
+def test_two_processes_match_one(tmp_path, dino, monkeypatch):
+    monkeypatch.setenv("TEST_DINO", str(dino))
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = str(free.getsockname()[1])
@@ -69,6 +80,7 @@ def test_two_processes_match_one(tmp_path):
     finally:
         for worker in workers:
             worker.kill()
+    monkeypatch.setenv("PCL_KIT_CACHE", str(tmp_path / "empty"))
     first, second, alone = load_file(tmp_path / "0"), load_file(tmp_path / "1"), results()
     assert all(torch.equal(first[name], second[name]) for name in alone)
     del alone["all stages"]
