@@ -7,12 +7,14 @@ import argparse
 import os
 import resource
 import tempfile
+import time
 from functools import partial
 
+import numpy as np
 import torch
 
 from benchmarks.measure import race, seconds
-from pcl_kit import PointCluster
+from pcl_kit import PointCluster, metrics
 from pcl_kit.data.builtin import builtin_shapes
 from pcl_kit.data.images import RenderedImages, jitter_images
 from pcl_kit.data.prepare import prepare
@@ -22,15 +24,18 @@ from pcl_kit.training.loop import draw, on_host, seeded_generator
 from pcl_kit.training.profiles import LAPTOP
 
 
-def fit(n_shapes: int) -> None:
-    """The default recipe without DINOv2, whose cost per shape is fixed."""
-    clouds = builtin_shapes(round(n_shapes / 15), 1024).clouds
-    model = PointCluster(pretrained=False).fit(clouds[:50])  # loads the kernels
-    fitting = seconds(partial(model.fit, clouds))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    predicting = seconds(partial(model.predict, clouds[:1000]))
-    rate = len(clouds[:1000]) / predicting
-    print(f"{len(clouds)} shapes: fit {fitting:.1f} s, peak {peak:.1f} GB, predict {rate:.0f}/s")
+def fit(n_shapes: int, pretrained: bool) -> None:
+    """The default recipe on stretched copies of 3,000 generated shapes of 1,024 points."""
+    shapes, rng = builtin_shapes(200, 1024), np.random.default_rng(0)
+    rows = np.arange(n_shapes) % len(shapes)
+    clouds = [shapes.clouds[row] * rng.uniform(0.85, 1.15, 3).astype("f4") for row in rows]
+    model = PointCluster(pretrained=pretrained).fit(clouds[:50])  # loads the kernels
+    busy, fitting = time.process_time(), seconds(partial(model.fit, clouds))
+    busy, peak = time.process_time() - busy, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    accuracy = metrics.accuracy(shapes.true_labels()[rows], model.labels_)
+    print(f"{n_shapes} shapes: fit {fitting:.0f} s ({busy:.0f} s of CPU), ACC {accuracy:.3f}")
+    rate = len(clouds[:1000]) / seconds(partial(model.predict, clouds[:1000]))
+    print(f"peak {peak / 2**20:.1f} GB with the input, predict {rate:.0f}/s")
 
 
 def feeding() -> None:
@@ -59,9 +64,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["fit", "feeding"])
     parser.add_argument("shapes", type=int, nargs="?", default=4350)
+    parser.add_argument("--pretrained", action=argparse.BooleanOptionalAction, default=True)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as os.environ["PCL_KIT_CACHE"]:
-        fit(arguments.shapes) if arguments.what == "fit" else feeding()
+        fit(arguments.shapes, arguments.pretrained) if arguments.what == "fit" else feeding()
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Choosing among clusterings: even or uneven sizes, and how many clusters."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -30,7 +30,8 @@ class Partitions:
     """The clusterings of a collection. Both arguments are (N, D) with rows of length 1.
 
     The graph comes from `features`, which are fitted to the collection. Clusterings are judged in
-    `fixed`, which is not, so that a large class's sub-types do not look like classes.
+    `fixed`, which is not, so that a large class's sub-types do not look like classes. `smooth`
+    is `fixed` after three steps of diffusion, in which a long or bent class is compact.
     """
 
     def __init__(self, features: Tensor, fixed: Tensor, seed: int = 0) -> None:
@@ -55,11 +56,11 @@ class Partitions:
 
     def best(self, n_clusters: int) -> np.ndarray:
         """(N,) the consensus, unless a merging is clearly better; then with its borders settled."""
-        first, *others = self.candidates(n_clusters).values()
-        scores = [silhouette(self.smooth, labels) for labels in others]
-        if others and max(scores) > silhouette(self.smooth, first) + _MARGIN:
-            first = others[np.argmax(scores)]
-        return largest_first(settle(self.features, torch.from_numpy(self.fixed), first))
+        chosen, *merged = self.candidates(n_clusters).values()
+        rival = max(merged, key=partial(silhouette, self.fixed), default=chosen)
+        leads = [silhouette(x, rival) - silhouette(x, chosen) for x in (self.fixed, self.smooth)]
+        chosen = rival if np.mean(leads) > _MARGIN else chosen
+        return largest_first(settle(self.features, torch.from_numpy(self.fixed), chosen))
 
     def tree(self, labels: np.ndarray | None = None) -> Tree:
         """From coarse to fine. The clusters `labels` (N,) are one of its cuts."""
