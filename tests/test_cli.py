@@ -50,7 +50,7 @@ def test_cluster_then_predict(run, scans, tmp_path):
     assert "61 assigned, 1 skipped" in summary and "Clusters: 3 (chosen" in summary
     assert "ACC 1.000" in summary and "Up axis: z" in summary
     table = pd.read_csv(out / "assignments.csv", index_col="id")
-    assert list(table.columns) == ["cluster", "confidence", "reliable"]
+    assert list(table)[:3] == ["cluster", "confidence", "reliable"] and "novelty" in table
     assert (
         table.cluster["'" + NASTY] == table.cluster["chair/0.xyz"] != table.cluster["bottle/0.xyz"]
     )

@@ -101,12 +101,12 @@ class PointCluster(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMix
         k = None if self.n_clusters == "auto" else int(self.n_clusters)
         headings = "auto" if self.recipe == "published" else "aligned"
         clouds = as_list(X)
-        _check_enough(clouds, k)
         order = order_by_content(clouds)
         if are_rooms(clouds := [clouds[row] for row in order]):
             warnings.warn(ROOMS, stacklevel=2)
         axis = axis if self.up == "auto" else self.up
         shapes = prepare(clouds, profile.cloud_points, axis, headings, self.clean)
+        _check_enough(shapes.points, k)
         posing, shapes = Posing.learn(shapes, self.up, bool(self.clean))
         if renderings is not None and len(renderings) == len(order):
             renderings = [renderings[row] for row in order]
@@ -202,9 +202,9 @@ def _assignment(features: Tensor, labels: Tensor, trust: Trust, shapes: Prepared
     return Assignment(trust.confidence, trust.runner_up, trust.novelty, *found)
 
 
-def _check_enough(clouds: list[np.ndarray], n_clusters: int | None) -> None:
+def _check_enough(points: Tensor, n_clusters: int | None) -> None:
     wanted = max(2, n_clusters or 3)
-    distinct = len({hash(cloud.tobytes()) for cloud in clouds})
+    distinct = len({hash(cloud.numpy().tobytes()) for cloud in points})
     if distinct < wanted:
         task = f"{n_clusters} clusters need" if n_clusters else "choosing K needs"
         raise InputError(f"{task} at least {wanted} different shapes, and there are {distinct}")

@@ -43,7 +43,7 @@ class Partitions:
     @cached_property
     def groups(self) -> np.ndarray:
         """(N,) many small groups, each nearly always of one kind."""
-        count = min(_GROUPS, max(min(3, self.distinct), self.distinct // 4))
+        count = min(_GROUPS, max(3, self.distinct // 4), len(self.fixed))
         return k_means(diffuse(self.features.numpy(), self.walk, 3), count, self.seed, starts=2)
 
     def candidates(self, n_clusters: int) -> dict[str, np.ndarray]:
