@@ -1,7 +1,7 @@
 """The default recipe on real collections: `python -m benchmarks.accuracy DATA [CASE ...]`.
 
-Each run is fitted with the true K and with "auto". Runs are added to OUT/runs.jsonl, and those
-that are there already are not repeated; the tables in OUT sum them all up.
+Each run is fitted with the true K, then given five true names a class, and fitted with "auto".
+Runs are added to OUT/runs.jsonl and never repeated; the tables in OUT sum them all up.
 """
 
 import argparse
@@ -26,6 +26,9 @@ def judge(shapes: Shapes, model: PointCluster) -> dict[str, object]:
     of_main_class = pd.crosstab(truth, found).idxmax()[found].to_numpy() == truth
     row = {"ACC": metrics.accuracy(truth, found), "Up": model.up_, "Size": model.size_used_}
     row |= {"Reliable": model.reliable_.mean(), "Right": of_main_class[model.reliable_].mean()}
+    model.refine({i: shapes.classes[truth[i]] for i in model.questions(5 * k)})
+    named = np.array(model.names_)[model.labels_] == np.array(shapes.classes)[truth]
+    row["Answered"] = named.mean()
     found = model.set_params(n_clusters="auto").fit_predict(shapes.clouds)
     low, high = model.n_clusters_range_
     row |= {"Auto": metrics.accuracy(truth, found), "K": k, "Chosen": model.n_clusters_}
@@ -55,6 +58,7 @@ def summary(runs: pd.DataFrame) -> pd.DataFrame:
             "Range holds K": f"{case.Held.mean():.0f}%",
             "Reliable": f"{case.Reliable.mean():.2f}",
             "Of those, right": f"{case.Right.mean():.3f}",
+            "With answers": mean_and_spread(case.Answered),
         }
         for name, case in pd.concat([runs, overall]).groupby("Case", sort=False)
     ]

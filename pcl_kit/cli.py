@@ -23,6 +23,7 @@ app = typer.Typer(
 Source = Annotated[
     Path, Argument(metavar="INPUT", help="A folder of files, a published set, or a bundle.")
 ]
+Results = Annotated[Path, Argument(help="The folder that `cluster` or `refine` wrote.")]
 Out = Annotated[Path, Option(help="The folder to write to.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier results in that folder.")]
 Labels = Annotated[
@@ -79,6 +80,45 @@ def predict(
     print(
         jobs.predict(model, source, out, up=up, labels=labels, columns=columns, overwrite=overwrite)
     )
+
+
+@app.command()
+def refine(
+    results: Results,
+    corrections: Annotated[Path, Argument(help="A CSV file with the columns id and name.")],
+    out: Out,
+    overwrite: Overwrite = False,
+) -> None:
+    """Name, merge, split and correct clusters; write the results anew."""
+    from pcl_kit.sorting import jobs
+
+    print(jobs.refine(results, corrections, out, overwrite=overwrite))
+
+
+@app.command()
+def similar(
+    results: Results,
+    file: Annotated[Path, Argument(help="One shape, in any pose.")],
+    count: Annotated[int, Option("-n", help="How many to list.")] = 10,
+    columns: Columns = None,
+) -> None:
+    """List the shapes that are most like a file, as CSV."""
+    from pcl_kit.sorting import lookalikes
+    from pcl_kit.viz.tables import as_csv
+
+    print(as_csv(lookalikes.similar(results, file, count, columns)), end="")
+
+
+@app.command()
+def sort(
+    results: Results,
+    out: Out,
+    source: Annotated[Path | None, Option(help="Where the files are, if they have moved.")] = None,
+) -> None:
+    """Copy the files into a folder for each cluster. The originals stay as they are."""
+    from pcl_kit.sorting.copies import sort_files
+
+    print(sort_files(results, out, source))
 
 
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})

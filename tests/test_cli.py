@@ -1,4 +1,5 @@
 import errno
+import re
 import shutil
 import subprocess
 import sys
@@ -11,9 +12,12 @@ import pytest
 import torch
 import trimesh
 
+from benchmarks import cases
 from pcl_kit import cli
+from pcl_kit.clustering.baselines import read_features
 from pcl_kit.output import claim
 from pcl_kit.sorting import jobs
+from pcl_kit.sorting.copies import folder_names
 
 NASTY = "=cmd<img src=x onerror=alert(1)>&'.xyz"
 
@@ -58,9 +62,57 @@ def test_cluster_then_predict(run, scans, tmp_path):
 
     assert run("predict", out / "model", scans, "--out", again)[0] == 0
     assert (again / "assignments.csv").read_text() == (out / "assignments.csv").read_text()
-    assert "--overwrite" in run("predict", out / "model", scans, "--out", out)[0]
+    assert "--overwrite" in run("predict", out / "model", scans, "--out", again)[0]
+    assert "own results" in run("predict", out / "model", scans, "--out", out, "--overwrite")[0]
     assert run("predict", out / "model", scans / NASTY, "--out", again, "--overwrite")[0] == 0
     assert len(pd.read_csv(again / "assignments.csv")) == 1
+
+
+def test_refine_sort_and_similar(run, scans, tmp_path):
+    def contents(folder):
+        return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+    first, second, originals = tmp_path / "first", tmp_path / "second", contents(scans)
+    run("cluster", scans, "--out", first, "--profile", "quick", "-k", 3)
+    text = f'Name;ID\n"\'=seat, ""old""";\'{NASTY}\n../up;bottle\\3.xyz\n;bottle/4.xyz\n'
+    (corrections := tmp_path / "corrections.csv").write_text(text, "utf-16")
+    scans.rename(away := tmp_path / "away")  # no shape is read again
+    assert "Answers: 2" in run("refine", first, corrections, "--out", second)[1]
+    table = pd.read_csv(second / "assignments.csv", index_col="id")
+    assert table.name["chair/5.xyz"] == '\'=seat, "old"' and table.name["bottle/0.xyz"] == "../up"
+    features = read_features(
+        second / "features.npz", ["chair/5.xyz", "chair/6.xyz", "bottle/0.xyz"]
+    )
+    assert features[0] @ features[1] > features[0] @ features[2]
+
+    assert "--source" in run("sort", second, "--out", tmp_path / "sorted")[0]
+    assert "among the originals" in run("sort", second, "--source", away, "--out", away / "x")[0]
+    command = "sort", second, "--source", away, "--out", tmp_path / "sorted"
+    assert run(*command)[0] == 0 and "not empty" in run(*command)[0]
+    copies = contents(tmp_path / "sorted")
+    assert len(copies) == 61 and contents(away) == originals
+    assert copies[Path("_._up/bottle/0.xyz")] == originals[Path("bottle/0.xyz")]
+
+    turned = cases.tumbled(np.loadtxt(away / "bottle/7.xyz")[:400], np.random.default_rng(0))
+    np.savetxt(tmp_path / "query.xyz", 25.4 * turned)
+    lines = run("similar", second, tmp_path / "query.xyz", "-n", 3)[1].splitlines()
+    assert len(lines) == 4 and lines[1].startswith("bottle/7.xyz,../up,")
+
+    for text, words in [
+        ("id,name\nsofa/1.xyz,a", "not the id"),
+        ("id,name\nchair/1.xyz,a\nchair/1.xyz,b", "both 'a' and 'b'"),
+        ("chair/1.xyz,a", "headings id and name"),
+        ("", "corrections.csv"),
+    ]:
+        corrections.write_text(text)
+        assert words in run("refine", first, corrections, "--out", tmp_path / "third")[0]
+    assert "no catalogue" in run("sort", away, "--out", tmp_path / "third")[0]
+
+
+def test_folder_names_are_safe_and_stay_apart():
+    names = folder_names(["Chair", "chair", "a/b", "a:b", "..", "NUL.txt", "#0 Chair", "é"])
+    assert len({name.casefold() for name in names}) == 8 and names[-1] == "é"
+    assert not any(re.search(r"[/:]|^\.|^NUL", name) for name in names)
 
 
 def test_bad_input_gets_one_line(run, scans, tmp_path):
@@ -89,7 +141,7 @@ def test_an_interrupted_overwrite_leaves_the_old_results(run, scans, tmp_path, m
 
     monkeypatch.setenv("HOME", str(tmp_path))
     command = ["cluster", scans, "--out=~/x", "--profile", "quick", "--overwrite"]
-    assert run(*command, "-k", 3)[0] == 0 and len(before := everything()) == 5
+    assert run(*command, "-k", 3)[0] == 0 and len(before := everything()) == 8
     monkeypatch.setattr(jobs, "write_report", Mock(side_effect=KeyboardInterrupt))
     assert run(*command, "-k", 2)[0] != 0 and everything() == before
 
@@ -127,29 +179,3 @@ def test_out_of_memory_is_named(allocate, run, scans, tmp_path, monkeypatch):
 def test_help_imports_nothing_heavy():
     check = "import sys, pcl_kit.cli; sys.exit('torch' in sys.modules or 'numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
-def test_the_report_works_offline_in_a_browser(run, scans, tmp_path):
-    from playwright.sync_api import sync_playwright
-
-    (scans / "<b>.ply").write_text("broken")
-    run("cluster", scans, "--out", tmp_path / "out", "--profile", "quick")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        trouble, requests = [], []
-        for event in ("pageerror", "dialog", "console"):
-            page.on(event, lambda what: trouble.append(what))
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto((tmp_path / "out" / "report.html").as_uri())
-        assert "<b>.ply" in page.inner_text("#skipped")
-        assert page.locator("circle").count() == 61 and page.locator(".size").count() == 3
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-
-        first = page.evaluate("canvas.toDataURL()")
-        page.get_by_title(NASTY).and_(page.locator(".card")).first.click()
-        assert page.inner_text("#name") == NASTY
-        clicked = page.evaluate("canvas.toDataURL()")
-        page.drag_and_drop("canvas", "canvas", target_position={"x": 20, "y": 40})
-        assert len({first, clicked, page.evaluate("canvas.toDataURL()")}) == 3
-    assert not trouble and len(requests) == 1

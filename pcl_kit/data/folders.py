@@ -18,7 +18,14 @@ from pcl_kit.files.formats import Y_UP
 from pcl_kit.files.limits import blaming, cause_of
 
 RESULT_FILES = ("assignments.csv", "report.html", "skipped.csv")  # what `cluster` writes
-MODEL_FILES = ("model/model.json", "model/weights.safetensors")
+STORED_FILES = (
+    "features.npz",
+    *(
+        f"{kind}/{name}"
+        for kind in ("model", "catalogue")
+        for name in (f"{kind}.json", "weights.safetensors")
+    ),
+)
 
 
 def id_of(path: Path, folder: Path) -> str:
@@ -85,7 +92,7 @@ def _without_companions(paths: list[Path], table: Path | None) -> list[Path]:
     others, present = set(), set(paths)
     for path in paths:
         if path.name == RESULT_FILES[0] and path.with_name(RESULT_FILES[1]) in present:
-            others |= {path.parent / name for name in (*RESULT_FILES, *MODEL_FILES)}
+            others |= {path.parent / name for name in (*RESULT_FILES, *STORED_FILES)}
         elif table and path.name == table.name and path.resolve() == table.resolve():
             others.add(path)
         elif path.suffix.lower() == ".gltf":

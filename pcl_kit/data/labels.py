@@ -1,8 +1,9 @@
-"""Optional class labels, from subfolder names or a CSV file. They only ever score a result."""
+"""Names for shapes: class labels, which only ever score a result, and a user's corrections."""
 
 import csv
 import io
 import posixpath
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -13,7 +14,7 @@ import numpy as np
 
 from pcl_kit.data.collection import Shapes
 from pcl_kit.errors import InputError
-from pcl_kit.files.limits import blaming
+from pcl_kit.files.limits import blaming, check_file
 from pcl_kit.files.text import decoded
 
 ID_HEADINGS = ("id", "file", "filename", "file name", "file_name", "path", "name")
@@ -107,3 +108,27 @@ def _read_rows(text: str, delimiter: str) -> list[list[str]]:
     """The rows that this delimiter splits."""
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     return [[cell.strip() for cell in row] for row in reader if len(row) > 1]
+
+
+def read_corrections(path: Path, ids: list[str]) -> dict[int, str]:
+    """The names in a CSV file with the columns id and name, by each shape's position in `ids`."""
+    with blaming(path):
+        check_file(path)
+        text = decoded(path)
+        header, *rows = max((_read_rows(text, delimiter) for delimiter in ",;\t"), key=len) or [[]]
+        if not {"id", "name"} <= set(header := [cell.lower() for cell in header]):
+            raise InputError("needs a first row with the headings id and name")
+        row_of, names = _spellings(ids), dict[int, str]()
+        for row in rows:
+            cells = dict(zip(header, row, strict=False))
+            # Our tables put an apostrophe before what a spreadsheet would run.
+            shape, name = (re.sub(r"^'(?=[=+\-@])", "", cells.get(c, "")) for c in ("id", "name"))
+            if not name:
+                continue
+            if (position := row_of.get(_normalised(shape))) is None:
+                raise InputError(f"{shape!r} is not the id of one shape in these results")
+            if names.setdefault(position, name) != name:
+                raise InputError(f"names {shape!r} both {names[position]!r} and {name!r}")
+        if not names:
+            raise InputError("gives no shape a name")
+    return names

@@ -13,7 +13,7 @@ from pcl_kit import ops
 from pcl_kit.data.augment import to_unit_sphere
 from pcl_kit.errors import InputError
 from pcl_kit.geometry.cleaning import ground, strays
-from pcl_kit.geometry.pose import align_heading, heading_agreement, uprightness
+from pcl_kit.geometry.pose import align_heading, heading_agreement, rotation_about, uprightness
 from pcl_kit.progress import progress
 
 Clouds = np.ndarray | Tensor | Sequence[ArrayLike]
@@ -43,9 +43,12 @@ class Prepared:
     up: str  # the source's up axis, or "any"
     headings: str  # "aligned" or "stored"
     removed: Tensor  # (N, 2): the shares of the points that were strays, and ground
+    rotations: Tensor  # (N, 3, 3): `cloud @` this is in the pose of `points`
 
     def take(self, rows: np.ndarray) -> "Prepared":
-        taken = {name: getattr(self, name)[rows] for name in ("points", "sizes", "removed")}
+        taken = {
+            name: getattr(self, name)[rows] for name in ("points", "sizes", "removed", "rotations")
+        }
         return replace(self, **taken)
 
 
@@ -71,8 +74,8 @@ def prepare(
     if headings == "auto":
         agree = heading_agreement(_stand_up(_some(points, _HEADING_SAMPLE), up)) > _AGREEING
         headings = "stored" if agree else "aligned"
-    sizes = _sizes(radii, _pose(points, up, headings == "aligned"))
-    return Prepared(points, sizes, up, headings, removed)
+    extents, rotations = _pose(points, up, headings == "aligned")
+    return Prepared(points, _sizes(radii, extents), up, headings, removed, rotations)
 
 
 def as_list(clouds: Clouds) -> list[np.ndarray]:
@@ -94,7 +97,9 @@ def stood_again(shapes: Prepared, rotations: Tensor) -> Prepared:
         batch = shapes.points[rows].float()
         scale = shapes.sizes[rows, 1:].sum(1) / (batch.amax(1) - batch.amin(1)).sum(1)
         batch = batch @ rotations[rows]
-        extents[rows] = _pose(batch, "z") * scale[:, None] / shapes.sizes[rows, :1]
+        sides, heading = _pose(batch, "z")
+        extents[rows] = sides * scale[:, None] / shapes.sizes[rows, :1]
+        shapes.rotations[rows] = shapes.rotations[rows] @ rotations[rows] @ heading
         shapes.points[rows] = batch.to(shapes.points.dtype)
     return replace(shapes, sizes=_sizes(shapes.sizes[:, :1], extents), headings="aligned")
 
@@ -111,15 +116,20 @@ def posed_in_order(clouds: Tensor, up: str) -> Tensor:
     return points
 
 
-def _pose(points: Tensor, up: str, align: bool = True) -> Tensor:
-    """Stand up, turn and scale clouds in place; return their extents (N, 3) before scaling."""
-    extents = torch.empty(len(points), 3)
-    for batch, extent in zip(points.split(_BATCH), extents.split(_BATCH), strict=True):
+def _pose(points: Tensor, up: str, align: bool = True) -> tuple[Tensor, Tensor]:
+    """Stand up, turn and scale clouds in place: their extents (N, 3) before scaling, and the
+    rotations (N, 3, 3)."""
+    extents, headings = torch.empty(len(points), 3), torch.empty(len(points))
+    for batch, extent, heading in zip(
+        *(x.split(_BATCH) for x in (points, extents, headings)), strict=True
+    ):
         upright = _stand_up(batch, up)
         axes = (align_heading(upright) if align else upright).mT.contiguous()
         extent.copy_(axes.amax(2) - axes.amin(2))
-        batch.copy_(to_unit_sphere(axes).mT)
-    return extents
+        batch.copy_((axes := to_unit_sphere(axes)).mT)
+        (xx, xy), (yx, yy) = (axes[:, :2] @ upright[..., :2]).permute(1, 2, 0)
+        heading.copy_(torch.atan2(yx - xy, xx + yy))
+    return extents, _stand_up(torch.eye(3), up) @ rotation_about(2, headings).mT
 
 
 def judge_up(clouds: Sequence[np.ndarray]) -> str:
@@ -167,13 +177,13 @@ def _unit_cloud(cloud: np.ndarray, n: int, up: str, clean: bool) -> tuple[Tensor
     """n points, centred in float64 and scaled to radius 1; that radius; the shares removed."""
     xyz, removed = cloud.astype(np.float64), torch.zeros(2)
     if clean:
-        xyz, removed = _cleaned(xyz, _POOL * n, up)
+        xyz, removed = cleaned(xyz, _POOL * n, up)
     xyz = xyz - xyz.mean(0)
     radius = float(np.sqrt(np.einsum("ij,ij->i", xyz, xyz).max()))
     return _resample(torch.from_numpy((xyz / radius).astype("f4", order="C")), n), radius, removed
 
 
-def _cleaned(cloud: np.ndarray, most: int, up: str) -> tuple[np.ndarray, Tensor]:
+def cleaned(cloud: np.ndarray, most: int, up: str) -> tuple[np.ndarray, Tensor]:
     """The cloud itself if it is clean, and otherwise what is left of at most `most` points."""
     rng = np.random.default_rng(0)
     seen = rng.choice(cloud, most, replace=False) if len(cloud) > most else cloud

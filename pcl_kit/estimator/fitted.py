@@ -1,16 +1,20 @@
 """A clustered collection, in which any shape can be placed."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import torch
 from torch import Tensor, nn
 
 from pcl_kit.clustering.published import classify
 from pcl_kit.data.prepare import Prepared
+from pcl_kit.estimator.answers import carry, default_name
 from pcl_kit.estimator.trust import Surroundings, Trust, surroundings
-from pcl_kit.fused.merging import Tree
+from pcl_kit.fused.merging import Tree, merge
 from pcl_kit.models.heads import ClusterNetwork
 from pcl_kit.ops.similarity import most_similar
 
@@ -30,6 +34,9 @@ class Fitted:
     tree: Tree
     evidence: dict[int, float]  # per K, if K was chosen
     by_vote: bool = True  # whether the nearest fitted shapes decide, or else the network's head
+    unaided: Tensor | None = None  # (N,) the clusters before any answer
+    answers: dict[int, str] = field(default_factory=dict)  # a user's, by position
+    given_names: list[str] | None = None
 
     def place(self, shapes: Prepared) -> tuple[Tensor, Tensor, Trust]:
         """Features (N, D), clusters (N,), and how far those can be trusted."""
@@ -48,6 +55,20 @@ class Fitted:
     @property
     def trust(self) -> Trust:
         return self.surroundings.trust(self.surroundings)
+
+    @property
+    def names(self) -> list[str]:
+        return self.given_names or list(map(default_name, range(self.n_clusters)))
+
+    def refined(self, new: Mapping[int, str]) -> "Fitted":
+        """With these answers on top of any earlier ones. Clusters keep their order."""
+        unaided = self.labels if self.unaided is None else self.unaided
+        named = carry(self.features, unaided.numpy(), answers := {**self.answers, **new})
+        names = sorted(set(named), key=lambda n: (np.bincount(unaided[named == n]).argmax(), n))
+        labels = pd.Index(names).get_indexer(named)
+        tree = merge(self.features.numpy(), self.tree.leaves, within=labels)
+        kept = self.recipe, self.sizes, self.network, len(names), self.features
+        return Fitted(*kept, torch.tensor(labels), tree, {}, True, unaided, answers, names)
 
     def take(self, rows: np.ndarray) -> "Fitted":
         """The same, with the fitted shapes in another order."""

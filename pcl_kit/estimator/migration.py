@@ -20,6 +20,7 @@ def migrate(tensors: Tensors, notes: dict[str, Any]) -> None:
     """Add what format 3 has, in place."""
     if notes["format_version"] == 1:
         notes |= {"headings": "aligned", "by_vote": notes["recipe"] == "fused"}
+    notes |= {"answers": {}, "given_names": None}
     features, learned = tensors["features"], notes["estimator"].pop("learned")
     tree = Partitions(features, features).tree(tensors["labels"].numpy())
     tensors |= {f"tree.{name}": torch.from_numpy(array) for name, array in asdict(tree).items()}

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
@@ -22,6 +22,7 @@ from torch import Tensor
 
 from pcl_kit.data.prepare import Clouds, Prepared, as_list, check_up, prepare
 from pcl_kit.errors import InputError
+from pcl_kit.estimator.answers import questions
 from pcl_kit.estimator.fitted import Fitted
 from pcl_kit.estimator.posing import ROOMS, Posing, are_rooms, order_by_content
 from pcl_kit.estimator.recipes import fit_fused, fit_published
@@ -33,9 +34,13 @@ from pcl_kit.training.profiles import Profile, get_profile
 
 
 @dataclass(frozen=True)
-class Assignment(Trust):
+class Placement(Trust):
     labels: np.ndarray  # (N,)
     features: np.ndarray  # (N, D)
+
+
+@dataclass(frozen=True)
+class Assignment(Placement):
     prepared: Prepared
 
 
@@ -55,6 +60,8 @@ class PointCluster(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMix
 
     Attributes:
         labels_, confidence_, runner_up_, novelty_, reliable_: each (N,); see `Trust`.
+        features_: (N, D), as `transform` gives them.
+        names_, answers_: the name of each cluster, and all that `refine` was given.
         tree_: `tree_.cut(k)` gives coarser or finer clusters.
         size_used_: whether real size was part of the features.
         n_clusters_, n_clusters_range_, evidence_: K and, if it was chosen, the plausible range
@@ -92,7 +99,7 @@ class PointCluster(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMix
     def fit_assign(
         self, X: Clouds, renderings: Sequence[Sequence[Path]] | None = None, axis: str = "auto"
     ) -> Assignment:
-        """Fit, and return all that is known about each fitted shape.
+        """Fit, and return what `assign` would.
 
         `axis` is the one that the files call up. Unlike `up`, it does not say that shapes obey.
         """
@@ -121,16 +128,25 @@ class PointCluster(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMix
             fitted = fit_fused(shapes, k, profile, seed, weights)
         outside = weights.name if isinstance(weights, Path) else DINOV2_NAME if weights else None
         plausible = choose_count(fitted.evidence)[1] if k is None else (k, k)
-        self._adopt(posing, fitted := fitted.take(back := order.argsort()), outside, plausible)
+        self._adopt(posing, fitted.take(back := order.argsort()), outside, plausible)
         if empty := sorted(set(range(self.n_clusters_)) - set(self.labels_)):
             warnings.warn(f"clusters {empty} ended up empty", ConvergenceWarning, stacklevel=2)
-        return _assignment(fitted.features, fitted.labels, fitted.trust, shapes.take(back))
+        return Assignment(**vars(self.placement()), prepared=shapes.take(back))
+
+    def placement(self) -> Placement:
+        """All that is known about each fitted shape."""
+        return Placement(
+            self.confidence_, self.runner_up_, self.novelty_, self.labels_, self.features_
+        )
 
     def assign(self, X: Clouds, up: str | None = None) -> Assignment:
         """Place shapes in the fitted clusters. `up` defaults to the fitted shapes' axis."""
         check_is_fitted(self)
         shapes = self._posing(X, up)
-        return _assignment(*self._fitted.place(shapes), shapes)
+        features, labels, trust = self._fitted.place(shapes)
+        return Assignment(
+            **vars(trust), labels=labels.numpy(), features=features.numpy(), prepared=shapes
+        )
 
     def predict(self, X: Clouds) -> np.ndarray:
         """(N,) clusters."""
@@ -139,6 +155,29 @@ class PointCluster(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMix
     def transform(self, X: Clouds) -> np.ndarray:
         """(N, D) features of length 1, in which similar shapes are close."""
         return self.assign(X).features
+
+    def questions(self, n: int) -> np.ndarray:
+        """The positions of up to `n` fitted shapes that are most worth naming, best first."""
+        check_is_fitted(self)
+        if not isinstance(n, Integral) or n < 1:
+            raise InputError(f"the number of questions must be a whole number from 1, not {n!r}")
+        return questions(self._fitted.features, n, self.answers_)
+
+    def refine(self, answers: Mapping[int, str]) -> "PointCluster":
+        """Give fitted shapes these names, by position, and carry them to the rest.
+
+        One name in a cluster names it, two split it, and the same name in two merges them.
+        """
+        check_is_fitted(self)
+        for position, name in answers.items():
+            if not isinstance(position, Integral) or not 0 <= position < len(self.labels_):
+                raise InputError(f"{position!r} is no position from 0 to {len(self.labels_) - 1}")
+            if not isinstance(name, str) or not name.strip():
+                raise InputError(f"the name for shape {position} must be text, not {name!r}")
+        if len(answers):
+            fitted = self._fitted.refined({int(row): str(name) for row, name in answers.items()})
+            self._adopt(self._posing, fitted, self.outside_weights_, (fitted.n_clusters,) * 2)
+        return self
 
     def save(self, folder: str | Path) -> None:
         """Write model.json and weights.safetensors."""
@@ -194,12 +233,8 @@ class PointCluster(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMix
         self._n_features_out = fitted.features.shape[1]
         self.labels_, self.runner_up_ = fitted.labels.numpy().copy(), trust.runner_up
         self.confidence_, self.novelty_ = trust.confidence, trust.novelty
-        self.reliable_ = trust.reliable
-
-
-def _assignment(features: Tensor, labels: Tensor, trust: Trust, shapes: Prepared) -> Assignment:
-    found = labels.numpy().copy(), features.numpy().copy(), shapes
-    return Assignment(trust.confidence, trust.runner_up, trust.novelty, *found)
+        self.reliable_, self.features_ = trust.reliable, fitted.features.numpy().copy()
+        self.names_, self.answers_ = list(fitted.names), dict(fitted.answers)
 
 
 def _check_enough(points: Tensor, n_clusters: int | None) -> None:
@@ -211,12 +246,8 @@ def _check_enough(points: Tensor, n_clusters: int | None) -> None:
 
 
 def _as_json(value: Any) -> Any:
-    if isinstance(value, np.random.RandomState):
-        return None
-    return (
-        value.item()
-        if isinstance(value, np.generic)
-        else str(value)
-        if isinstance(value, Path)
-        else value
-    )
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, Path):
+        return str(value)
+    return None if isinstance(value, np.random.RandomState) else value

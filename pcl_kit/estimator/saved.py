@@ -21,13 +21,13 @@ from pcl_kit.models.whitening import Whitening
 from pcl_kit.training.checkpoints import under, weights_of
 from pcl_kit.training.storage import open_folder, write_folder
 
-_NOTED = ("recipe", "sizes", "n_clusters", "evidence", "by_vote")
-_STORED = ("features", "labels")
+_NOTED = ("recipe", "sizes", "n_clusters", "evidence", "by_vote", "answers", "given_names")
+_STORED = ("features", "labels", "unaided")
 
 
 def save_model(folder: Path, posing: Posing, fitted: Fitted, estimator: dict[str, Any]) -> None:
     """`estimator` is any JSON that the caller wants back."""
-    tensors = {name: getattr(fitted, name) for name in _STORED}
+    tensors = {n: x.clone() for n in _STORED if (x := getattr(fitted, n)) is not None}
     tensors |= fitted.surroundings._asdict()
     tensors |= {f"tree.{name}": torch.from_numpy(a) for name, a in asdict(fitted.tree).items()}
     tensors |= weights_of(fitted.network, "network.")
@@ -46,10 +46,11 @@ def load_model(folder: Path) -> tuple[Posing, Fitted, dict[str, Any]]:
         if stored := under("standing.", tensors):
             standing = Standing(len(stored["space.mean"]), len(stored["known"]))
             standing.load_state_dict(stored)
-        notes["evidence"] = {int(k): score for k, score in notes["evidence"].items()}
+        for name in ("evidence", "answers"):
+            notes[name] = {int(k): value for k, value in notes[name].items()}
         tree = Tree(**{name: array.numpy() for name, array in under("tree.", tensors).items()})
         parts: dict[str, Any] = {name: notes[name] for name in _NOTED}
-        parts |= {name: tensors[name] for name in _STORED}
+        parts |= {name: tensors.get(name) for name in _STORED}
         fitted = Fitted(**parts, network=network, tree=tree)
         if "confidence" in tensors:
             vars(fitted)["surroundings"] = Surroundings(*(tensors[n] for n in Surroundings._fields))

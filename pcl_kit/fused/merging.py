@@ -24,7 +24,10 @@ class Tree:
 
 
 def merge(
-    features: np.ndarray, groups: np.ndarray, evenness: float, within: np.ndarray | None = None
+    features: np.ndarray,
+    groups: np.ndarray,
+    evenness: float = 0.5,
+    within: np.ndarray | None = None,
 ) -> Tree:
     """Always join the two groups with the least gap x (n_a n_b / (n_a + n_b)) ** evenness.
 

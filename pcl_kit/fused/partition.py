@@ -18,7 +18,6 @@ from pcl_kit.ops.similarity import NEIGHBOURS, nearest_others
 
 MOST_CLUSTERS = 40
 EVENNESS = (0.0, 0.15, 0.3, 0.5, 0.8)
-_TREE_EVENNESS = 0.5
 _GROUPS = 60
 _MARGIN = 0.04  # of silhouette, by which a merging must beat the consensus
 _KINDS_APART = 0.65  # a cosine distance in the fixed metric
@@ -64,7 +63,7 @@ class Partitions:
 
     def tree(self, labels: np.ndarray | None = None) -> Tree:
         """From coarse to fine. The clusters `labels` (N,) are one of its cuts."""
-        return merge(self.fixed, self.groups, _TREE_EVENNESS, labels)
+        return merge(self.fixed, self.groups, within=labels)
 
     def evidence(self) -> dict[int, float]:
         """For each K, the silhouette of the tree's cut, and a little for each split so far that

@@ -24,10 +24,10 @@ def render(clouds: Tensor, azimuth: Tensor, elevation: Tensor, size: int) -> Ten
 
     Each point is a disc as wide as the gaps between points. A pixel blends its front discs.
     """
-    seen, half = _framed(clouds, azimuth, elevation)
+    seen, half = framed(clouds, azimuth, elevation)
     shade = 0.45 - 0.35 * seen[..., 2:] / half[..., 2:]
     seen = seen * (_FILL * size / 2 / half[..., :2].amax(2, keepdim=True))
-    radius = _spacing(seen).clamp(1, max(1, _WIDEST * size))[:, None, None]
+    radius = spacing(seen).clamp(1, max(1, _WIDEST * size))[:, None, None]
 
     reach = float(radius.max()) + math.sqrt(0.5)
     steps = torch.arange(-int(reach), int(reach) + 1, device=clouds.device, dtype=clouds.dtype)
@@ -47,31 +47,31 @@ def render(clouds: Tensor, azimuth: Tensor, elevation: Tensor, size: int) -> Ten
 
     covered = (total > 0).to(clouds.dtype).view(-1, size, size)
     surface = (shaded / total.clamp_min(1e-9)).view_as(covered)
-    surface = _blur(surface, size / 140) / _blur(covered, size / 140).clamp_min(1e-3)
-    opacity = (4 * _blur(covered, size / 75) - 1.9).clamp(0, 1)  # trims the discs' overhang
+    surface = blur(surface, size / 140) / blur(covered, size / 140).clamp_min(1e-3)
+    opacity = (4 * blur(covered, size / 75) - 1.9).clamp(0, 1)  # trims the discs' overhang
     return 1 + opacity * (surface - 1)
 
 
 def image_places(clouds: Tensor, azimuth: Tensor, elevation: Tensor) -> Tensor:
     """(B, N, 2) where `render` draws each point: across and down, from 0 to 1."""
-    seen, half = _framed(clouds, azimuth, elevation)
+    seen, half = framed(clouds, azimuth, elevation)
     across, up = (seen[..., :2] * _FILL / 2 / half[..., :2].amax(2, keepdim=True)).unbind(2)
     return torch.stack([0.5 + across, 0.5 - up], dim=2)
 
 
-def _framed(clouds: Tensor, azimuth: Tensor, elevation: Tensor) -> tuple[Tensor, Tensor]:
+def framed(clouds: Tensor, azimuth: Tensor, elevation: Tensor) -> tuple[Tensor, Tensor]:
     """The clouds as the camera sees them, centred, and half their extents (B, 1, 3)."""
     seen = centre_box(look_from(clouds, azimuth, elevation))
     return seen, seen.mT.contiguous().amax(2)[:, None].clamp_min(1e-6)
 
 
-def _spacing(clouds: Tensor) -> Tensor:
+def spacing(clouds: Tensor) -> Tensor:
     """(B,) mean distance to the fourth-nearest point, judged on the first 64 points."""
     nearest = torch.cdist(clouds[:, :64], clouds).topk(min(5, clouds.shape[1]), largest=False)
     return nearest.values[..., -1].mean(1)
 
 
-def _blur(images: Tensor, sigma: float) -> Tensor:
+def blur(images: Tensor, sigma: float) -> Tensor:
     steps = torch.arange(images.shape[1], device=images.device, dtype=images.dtype)
     exponent = ((steps[:, None] - steps) / sigma).square() / -2
     kernel = exponent.masked_fill(exponent < -12, -torch.inf).softmax(1)

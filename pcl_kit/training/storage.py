@@ -15,7 +15,7 @@ from pcl_kit.models import BACKBONES, Backbone
 from pcl_kit.output import claim
 from pcl_kit.training.checkpoints import Tensors, serialised, weights_of
 
-FORMAT_VERSIONS = {"model": 3, "backbone": 1}
+FORMAT_VERSIONS = {"model": 3, "backbone": 1, "catalogue": 1}
 
 
 def write_folder(folder: Path, kind: str, tensors: Tensors, notes: dict[str, Any]) -> None:

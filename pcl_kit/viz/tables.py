@@ -27,16 +27,19 @@ def mean_and_spread(values: Iterable[float], digits: int = 3) -> str:
     return f"{numbers.mean():.{digits}f}{spread}"
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
+def as_csv(table: pd.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def inert(cell: object) -> object:
-        return (
-            f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell) else cell
-        )
+        runs = isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell)
+        return f"'{cell}" if runs else cell
 
+    return table.map(inert).to_csv(index=False)
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
     with atomic_path(path) as scratch:
-        table.map(inert).to_csv(scratch, index=False)
+        scratch.write_text(as_csv(table), "utf-8", newline="")
 
 
 def write_table(table: pd.DataFrame, caption: str, stem: Path) -> None:
