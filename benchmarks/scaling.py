@@ -24,15 +24,20 @@ from pcl_kit.training.loop import draw, on_host, seeded_generator
 from pcl_kit.training.profiles import LAPTOP
 
 
-def fit(n_shapes: int, pretrained: bool) -> None:
-    """The default recipe on stretched copies of 3,000 generated shapes of 1,024 points."""
+def generated(n_shapes: int) -> tuple[list[np.ndarray], np.ndarray]:
+    """Stretched copies of 3,000 generated shapes of 1,024 points, and their classes."""
     shapes, rng = builtin_shapes(200, 1024), np.random.default_rng(0)
     rows = np.arange(n_shapes) % len(shapes)
     clouds = [shapes.clouds[row] * rng.uniform(0.85, 1.15, 3).astype("f4") for row in rows]
+    return clouds, shapes.true_labels()[rows]
+
+
+def fit(n_shapes: int, pretrained: bool) -> None:
+    clouds, labels = generated(n_shapes)
     model = PointCluster(pretrained=pretrained).fit(clouds[:50])  # loads the kernels
     busy, fitting = time.process_time(), seconds(partial(model.fit, clouds))
     busy, peak = time.process_time() - busy, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    accuracy = metrics.accuracy(shapes.true_labels()[rows], model.labels_)
+    accuracy = metrics.accuracy(labels, model.labels_)
     print(f"{n_shapes} shapes: fit {fitting:.0f} s ({busy:.0f} s of CPU), ACC {accuracy:.3f}")
     rate = len(clouds[:1000]) / seconds(partial(model.predict, clouds[:1000]))
     print(f"peak {peak / 2**20:.1f} GB with the input, predict {rate:.0f}/s")

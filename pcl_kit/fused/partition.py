@@ -1,7 +1,7 @@
 """Choosing among clusterings: even or uneven sizes, and how many clusters."""
 
 from collections.abc import Mapping
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -19,7 +19,7 @@ from pcl_kit.ops.similarity import NEIGHBOURS, nearest_others
 MOST_CLUSTERS = 40
 EVENNESS = (0.0, 0.15, 0.3, 0.5, 0.8)
 _GROUPS = 60
-_MARGIN = 0.04  # of silhouette, by which a merging must beat the consensus
+_MARGIN = 0.05  # of silhouette, by which a merging must beat the consensus
 _KINDS_APART = 0.65  # a cosine distance in the fixed metric
 _CLEAR = 0.92  # a silhouette that says all there is to say
 _PLAUSIBLE = 0.13  # below the best evidence
@@ -53,12 +53,16 @@ class Partitions:
             found |= {f"merged, evenness {e}": tree.cut(n_clusters) for e, tree in trees.items()}
         return found
 
+    def score(self, labels: np.ndarray) -> float:
+        return 0.7 * silhouette(self.fixed, labels) + 0.3 * silhouette(self.smooth, labels)
+
     def best(self, n_clusters: int) -> np.ndarray:
         """(N,) the consensus, unless a merging is clearly better; then with its borders settled."""
-        chosen, *merged = self.candidates(n_clusters).values()
-        rival = max(merged, key=partial(silhouette, self.fixed), default=chosen)
-        leads = [silhouette(x, rival) - silhouette(x, chosen) for x in (self.fixed, self.smooth)]
-        chosen = rival if np.mean(leads) > _MARGIN else chosen
+        found = self.candidates(n_clusters)
+        scores = {
+            name: self.score(c) + _MARGIN * (name == "consensus") for name, c in found.items()
+        }
+        chosen = found[max(scores, key=scores.__getitem__)]
         return largest_first(settle(self.features, torch.from_numpy(self.fixed), chosen))
 
     def tree(self, labels: np.ndarray | None = None) -> Tree:
@@ -94,6 +98,8 @@ def silhouette(unit: np.ndarray, labels: np.ndarray) -> float:
     cluster and b that to the nearest other one. For rows (N, D) of length 1, a mean cosine is one
     dot product, so the time is linear in N."""
     rows, member = np.arange(len(labels)), labels[:, None] == np.unique(labels)
+    if member.shape[1] < 2:
+        return 0.0
     own, sizes = member.argmax(1), member.sum(0)
     totals = sizes - unit @ (unit.T @ member.astype(unit.dtype))
     a = totals[rows, own] / np.maximum(sizes[own] - 1, 1)
