@@ -16,7 +16,7 @@ from benchmarks import cases
 from pcl_kit import cli
 from pcl_kit.clustering.baselines import read_features
 from pcl_kit.output import claim
-from pcl_kit.sorting import jobs
+from pcl_kit.sorting import catalogue, jobs
 from pcl_kit.sorting.copies import folder_names
 
 NASTY = "=cmd<img src=x onerror=alert(1)>&'.xyz"
@@ -107,6 +107,16 @@ def test_refine_sort_and_similar(run, scans, tmp_path):
         corrections.write_text(text)
         assert words in run("refine", first, corrections, "--out", tmp_path / "third")[0]
     assert "no catalogue" in run("sort", away, "--out", tmp_path / "third")[0]
+
+
+def test_meshes_are_drawn_from_more_points_than_are_clustered(run, tmp_path, monkeypatch):
+    (folder := tmp_path / "meshes").mkdir()
+    for i in range(4):
+        trimesh.creation.box((1, 1 + i, 2)).export(folder / f"{i}.stl")
+    lit, drawn = catalogue.lit, []
+    monkeypatch.setattr(catalogue, "lit", lambda c, size: drawn.append(len(c)) or lit(c, size))
+    run("cluster", folder, "--out", tmp_path / "out", "--profile", "quick", "-k", 1)
+    assert drawn == [16384] * 4
 
 
 def test_folder_names_are_safe_and_stay_apart():

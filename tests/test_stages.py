@@ -104,6 +104,7 @@ def test_cluster_save_and_predict(recipe, three_classes, tiny, dino, tmp_path):
     jobs.cluster(model, source, tmp_path / "first")
     assert metrics.scores(three_classes.labels, model.labels_)["NMI"] > 0.6
     jobs.predict(tmp_path / "first" / "model", source, tmp_path / "second")
+    assert "a" in model.refine({model.questions(3)[0]: "a"}).names_
     assert len({table.read_text() for table in tmp_path.glob("*/assignments.csv")}) == 1
 
 

@@ -24,14 +24,14 @@ def fit_fused(
     views = view_features(shapes.points[:VIEWED], profile.view_size, folder) if weights else None
     forms = forms_of(shapes)
     fused = fuse(shapes, forms, views)
-    model, partitions = fused.model, Partitions(fused.features, fused.joined, seed)
+    model, features = fused.model, fused.model.embed(forms, shapes.sizes)
+    del forms  # among the largest arrays
+    partitions = Partitions(fused.features, fused.joined, seed)
     evidence = {} if n_clusters else partitions.evidence()
     n_clusters = n_clusters or choose_count(evidence)[0]
     labels = partitions.best(n_clusters)
-    tree = partitions.tree(labels)
-    del fused, partitions  # they are the largest arrays
-    found = model.embed(forms, shapes.sizes), torch.from_numpy(labels)
-    return Fitted("fused", model.sizes(), model, n_clusters, *found, tree, evidence)
+    found = features, torch.from_numpy(labels), partitions.tree(labels), evidence
+    return Fitted("fused", model.sizes(), model, n_clusters, *found)
 
 
 def fit_published(

@@ -86,8 +86,9 @@ def settle(features: Tensor, fixed: Tensor, labels: np.ndarray) -> np.ndarray:
     if sizes.min() < 2 or len(labels) < 2 * NEIGHBOURS:
         return labels
     sure = given.where(select_reliable(consistency(features, given, NEIGHBOURS), given, 0.85), -1)
-    main = Whitening.fit(fixed[:10_000], min(192, len(fixed) // 4), strength=0)(fixed)
-    both = torch.cat([features, between_clusters(main, sure)], dim=1)
+    main = Whitening.fit(fixed[:10_000], min(192, len(fixed) // 4), strength=0)
+    reduced = torch.cat([main(rows) for rows in fixed.split(10_000)])
+    both = torch.cat([features, between_clusters(reduced, sure)], dim=1)
     scores = spread(both, sure, len(sizes)) * sizes**0.5
     settled = np.where(scores.any(1), scores.argmax(1), labels)
     return settled if len(set(settled)) == len(sizes) else labels

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -69,15 +69,17 @@ def predict(
 ) -> str:
     """Assign the shapes in `source` with a saved model, write to `out`, and return a summary."""
     model, home = PointCluster.load(model_folder), Path(model_folder).expanduser().resolve().parent
-    fitted = Catalogue.load(home) if (home / "catalogue").is_dir() else None
-    if fitted and Path(out).expanduser().resolve() == home:
+    if (home / "catalogue").is_dir() and Path(out).expanduser().resolve() == home:
         raise InputError(f"{out} holds the model's own results: choose another --out")
     with _claimed(out, source, _PLACED, overwrite) as output:
         read = partial(load_shapes, source, columns=columns, up=up or model.up_)
         shapes = read(labels=labels)
         found = model.assign(shapes.clouds, up or (None if shapes.up == "auto" else shapes.up))
         catalogue = _catalogue(model, source, read, shapes, found, labels is not None)
-        beside = fitted.pictures if fitted and _describes(fitted, model) else []
+        beside: list[bytes] = []
+        with suppress(InputError):  # a model works without the results that it came with
+            if _describes(fitted := Catalogue.load(home), model):
+                beside = fitted.pictures
         return _write_results(model, catalogue, found, output, beside)
 
 
