@@ -41,3 +41,18 @@ def test_the_readme_repeats_the_measured_figures(row, case, method):
     measured = pd.read_csv(ROOT / "results" / case / "tables/table3.csv", index_col="Method")
     (figure,) = re.findall(rf"\| {row}[^|]*\| (.*?) \|", (ROOT / "README.md").read_text("utf-8"))
     assert figure == measured.ACC[method]
+
+
+@pytest.mark.parametrize(
+    ("row", "case"),
+    [
+        ("Mean of", "mean of all"),
+        ("Princeton", "psb (held out)"),
+        ("ShapeNet from", "shapenet (held out)"),
+        ("The ten largest", "top10"),
+    ],
+)
+def test_the_readme_repeats_the_default_recipes_figures(row, case):
+    measured = pd.read_csv(ROOT / "results/fused/tables/accuracy.csv", index_col="Case").loc[case]
+    (figures,) = re.findall(rf"\| {row}[^|]*\| (.*) \|", (ROOT / "README.md").read_text("utf-8"))
+    assert figures == f"{measured['K chosen: ACC']} | {measured.ACC}"
