@@ -77,8 +77,14 @@ def describe(clouds: Tensor, metrics: nn.ModuleDict) -> dict[str, Tensor]:
         return torch.cat([WEIGHTS[name] * metrics[name](part) for name, part in parts], dim=1)
 
     metrics.to(device())
-    batches = progress(clouds.split(batch_size(16, 256) * process_count()), "descriptors")
-    return {"forms": torch.cat([shared(form, b.to(device()).float()).cpu() for b in batches])}
+    size, forms = (
+        batch_size(16, 256) * process_count(),
+        torch.empty(len(clouds), len(metrics) * DIRECTIONS),
+    )
+    for start in progress(range(0, len(clouds), size), "descriptors"):
+        batch = clouds[start : start + size].to(device()).float()
+        forms[start : start + size] = shared(form, batch).cpu()
+    return {"forms": forms}
 
 
 def fixed_metrics(up: str) -> nn.ModuleDict:

@@ -18,9 +18,14 @@ def most_similar(queries: Tensor, features: Tensor, k: int) -> tuple[Tensor, Ten
     Memory is linear in Q and N.
     """
     queries, features = (F.normalize(x.to(device()), dim=1) for x in (queries, features))
-    blocks = queries.split(max(1, _SIMILARITIES_AT_ONCE // len(features)))
-    tops = [(block @ features.T).topk(min(k, len(features))) for block in blocks]
-    return torch.cat([t.values for t in tops]).cpu(), torch.cat([t.indices for t in tops]).cpu()
+    k, rows = min(k, len(features)), max(1, _SIMILARITIES_AT_ONCE // len(features))
+    # Filled in place: small results left between large scratch arrays fragment the heap.
+    cosines = queries.new_empty(len(queries), k)
+    nearest = torch.empty_like(cosines, dtype=torch.int64)
+    for block, *results in zip(*(x.split(rows) for x in (queries, cosines, nearest)), strict=True):
+        for result, found in zip(results, (block @ features.T).topk(k), strict=True):
+            result.copy_(found)
+    return cosines.cpu(), nearest.cpu()
 
 
 def nearest_others(features: Tensor) -> Tensor:
