@@ -77,10 +77,8 @@ def describe(clouds: Tensor, metrics: nn.ModuleDict) -> dict[str, Tensor]:
         return torch.cat([WEIGHTS[name] * metrics[name](part) for name, part in parts], dim=1)
 
     metrics.to(device())
-    size, forms = (
-        batch_size(16, 256) * process_count(),
-        torch.empty(len(clouds), len(metrics) * DIRECTIONS),
-    )
+    size = batch_size(16, 256) * process_count()
+    forms = torch.empty(len(clouds), len(metrics) * DIRECTIONS)
     for start in progress(range(0, len(clouds), size), "descriptors"):
         batch = clouds[start : start + size].to(device()).float()
         forms[start : start + size] = shared(form, batch).cpu()

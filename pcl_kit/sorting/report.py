@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from sklearn.preprocessing import normalize
 
 from pcl_kit.estimator.point_cluster import Placement, PointCluster
 from pcl_kit.files.formats import SUFFIXES
@@ -77,8 +78,7 @@ def _typical_first(features: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """(N,) all positions, by falling cosine with the mean of the shape's own group."""
     sums = np.zeros((groups.max() + 1, features.shape[1]))
     np.add.at(sums, groups, features)
-    centres = sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(1e-9)
-    return np.argsort(-(features * centres[groups]).sum(1), kind="stable")
+    return np.argsort(-(features * normalize(sums)[groups]).sum(1), kind="stable")
 
 
 def _examples(model: PointCluster, pictures: list[bytes]) -> list[list[str]]:
