@@ -1,6 +1,6 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
-PIP := $(BIN)/pip install --constraint constraints.txt
+PIP := $(BIN)/pip install --prefer-binary --constraint constraints.txt
 # So that the notebooks compute everything, and leave your own cache alone.
 NEW_CACHE := export PCL_KIT_CACHE="$$(mktemp -d)" PCL_KIT_QUIET=1 && trap 'rm -rf "$$PCL_KIT_CACHE"' EXIT
 
@@ -44,8 +44,8 @@ notebooks: .venv/installed
 		--ExecutePreprocessor.store_widget_state=False
 
 # On Linux, torch comes with CUDA unless its CPU build is asked for.
-.venv/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+.venv/installed: pyproject.toml constraints.txt .python-version
+	$(BIN)/python -V 2>/dev/null | grep -qF "$$($(PYTHON) -V)" || $(PYTHON) -m venv --clear .venv
 ifeq ($(shell uname -s)$(shell nvidia-smi -L >/dev/null 2>&1 && echo +GPU),Linux)
 	$(PIP) --index-url https://download.pytorch.org/whl/cpu --retries 0 --timeout 15 --no-deps torch \
 		|| echo "The CPU build of torch is out of reach; the usual one is about 3 GB."

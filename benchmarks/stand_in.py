@@ -44,7 +44,7 @@ class OnDevice(Tensor):
     backing: Tensor
 
     @staticmethod
-    def __new__(cls, backing: Tensor) -> "OnDevice":
+    def __new__(cls, backing: Tensor) -> OnDevice:
         layout = backing.shape, backing.stride(), backing.storage_offset()
         place = torch.device(NAME, 0)
         outer = Tensor._make_wrapper_subclass(cls, *layout, dtype=backing.dtype, device=place)
@@ -73,7 +73,7 @@ class OnDevice(Tensor):
 class Generator(torch.Generator):
     """torch has no generators for such a device, so this is a CPU one with a label."""
 
-    def __new__(cls, device: Any = "cpu") -> "Generator":
+    def __new__(cls, device: Any = "cpu") -> Generator:
         generator = super().__new__(cls)
         generator.label = torch.device(device)
         return generator

@@ -3,14 +3,10 @@
 import os
 from collections.abc import Callable
 from functools import cache, wraps
-from typing import ParamSpec, TypeVar
 
 import torch
 
 from pcl_kit.errors import InputError
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 def device() -> torch.device:
@@ -42,7 +38,7 @@ def half_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=native)
 
 
-def full_precision(function: Callable[P, T]) -> Callable[P, T]:
+def full_precision[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """Keep autocast away from geometry and distances: bfloat16 has two decimal digits."""
 
     @wraps(function)

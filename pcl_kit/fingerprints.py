@@ -102,7 +102,8 @@ def _class_parts(kind: type) -> Iterator[Any]:
     if _is_open(kind.__module__):
         yield kind.__bases__
         for name, member in sorted(vars(kind).items()):
-            if isinstance(member, FunctionType) or not name.startswith(("__", "_backward_cls")):
+            is_method = isinstance(member, FunctionType) and not name.startswith("__annotate")
+            if is_method or not name.startswith(("__", "_backward_cls")):
                 yield name, member
 
 

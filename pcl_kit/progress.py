@@ -3,12 +3,9 @@
 import os
 import sys
 from collections.abc import Iterable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def progress(items: Iterable[T], label: str, total: int | None = None) -> Iterable[T]:
+def progress[T](items: Iterable[T], label: str, total: int | None = None) -> Iterable[T]:
     """Show a bar in a terminal or a live notebook, unless `PCL_KIT_QUIET` is set."""
     watched = sys.stderr.isatty() or "ipykernel" in sys.modules
     if not watched or os.environ.get("PCL_KIT_QUIET"):

@@ -1,6 +1,8 @@
+import copy
 import os
 import subprocess
 import sys
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -73,3 +75,13 @@ def test_every_process_gets_the_same_key():
     other = os.environ | {"PYTHONHASHSEED": "7"}
     key = subprocess.check_output([sys.executable, "-c", program], env=other, text=True)
     assert key.strip() == key_of(CELL)
+
+
+def test_copying_a_value_or_reading_its_annotations_changes_no_key():
+    @dataclass
+    class Settings:
+        rate: float
+
+    before = fingerprint(Settings(1))
+    copy.deepcopy(Settings(1)), Settings.__annotations__
+    assert fingerprint(Settings(1)) == before

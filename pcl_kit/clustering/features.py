@@ -25,7 +25,7 @@ class FeatureBank:
     strong: Tensor  # (copies, N, D)
     seconds: float = 0.0
 
-    def through(self, function: Callable[[Tensor], Tensor]) -> "FeatureBank":
+    def through(self, function: Callable[[Tensor], Tensor]) -> FeatureBank:
         plain, weak, strong = map(function, (self.plain, self.weak, self.strong))
         return FeatureBank(plain, weak, strong, self.seconds)
 

@@ -36,7 +36,7 @@ class JointTraining(nn.Module):
         # Every cluster is drawn equally often, however many reliable members it has.
         self.odds = (self.labels >= 0) / torch.bincount(self.labels + 1)[self.labels + 1]
 
-    def train(self, mode: bool = True) -> "JointTraining":
+    def train(self, mode: bool = True) -> JointTraining:
         """BatchNorm keeps stage 1's statistics, so that training starts from stage 2's result."""
         return super().train(False)
 

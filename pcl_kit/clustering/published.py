@@ -45,7 +45,7 @@ class PublishedRun:
             encoder = replace(encoder, strong=replace(encoder.strong, turn=0))
             self.profile = replace(self.profile, encoder=encoder)
 
-    def varied(self, **stages: dict[str, Any]) -> "PublishedRun":
+    def varied(self, **stages: dict[str, Any]) -> PublishedRun:
         """A run with other settings, such as `heads={"overlap": False}`. Stages are shared."""
         changed = {name: replace(getattr(self.profile, name), **s) for name, s in stages.items()}
         return replace(self, profile=replace(self.profile, **changed))

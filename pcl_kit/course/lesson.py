@@ -97,7 +97,7 @@ class Lesson:
         """(N, n, 3)."""
         return self.prepared.points
 
-    def draws(self, count: int) -> list["Lesson"]:
+    def draws(self, count: int) -> list[Lesson]:
         """This lesson, then the same with the next seeds, each on a new draw of the shapes."""
         others = [
             Lesson(self.data, self.profile, self.seed + step, turned=self.turned)
@@ -107,7 +107,7 @@ class Lesson:
             other.collection = self.collection
         return [self, *others]
 
-    def describe(self, draws: Sequence["Lesson"]) -> str:
+    def describe(self, draws: Sequence[Lesson]) -> str:
         """The runs behind a table, for its caption."""
         headings = " or ".join(sorted({draw.prepared.headings for draw in draws}))
         shapes = (

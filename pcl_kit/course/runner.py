@@ -89,7 +89,7 @@ def _typed(name: str, text: str, default: object) -> object:
         if isinstance(default, bool):
             return {"true": True, "false": False}[text.lower()]
         return type(default)(text)  # type: ignore[call-arg]
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         raise InputError(f"{name} must be of type {type(default).__name__}, not {text!r}") from None
 
 

@@ -32,7 +32,7 @@ def scan(parts: Parts, n_points: int, rng: np.random.Generator) -> tuple[np.ndar
     areas = np.array([area(triangles) for triangles in solids.values()])
     hidden = round(n_points / (1 - rng.uniform(0, _HOLE))) - n_points
     counts = rng.multinomial(n_points + hidden, areas / areas.sum())
-    points = np.concatenate(list(map(scatter, solids.values(), counts)))
+    points = np.concatenate(list(map(scatter, solids.values(), counts, strict=True)))
     points += rng.normal(0, _NOISE * np.ptp(points, axis=0).max(), points.shape)
     turned = (points[:, 0] + 1j * points[:, 1]) * np.exp(2j * np.pi * rng.random())
     points[:, 0], points[:, 1] = turned.real, turned.imag

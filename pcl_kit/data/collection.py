@@ -26,7 +26,7 @@ class Shapes:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def take(self, rows: np.ndarray) -> "Shapes":
+    def take(self, rows: np.ndarray) -> Shapes:
         """The shapes at the given positions, in that order."""
         taken: dict[str, Any] = {
             name: [values[row] for row in rows]
@@ -48,7 +48,7 @@ class Shapes:
         order = np.argsort(-counts, kind="stable")
         return {self.classes[c]: int(counts[c]) for c in order if counts[c]}
 
-    def sample(self, sizes: dict[str, int], seed: int = 0) -> "Shapes":
+    def sample(self, sizes: dict[str, int], seed: int = 0) -> Shapes:
         """A shuffled random draw of `sizes[name]` shapes per class, relabelled in that order."""
         rng, labels = np.random.default_rng(seed), self.true_labels()
         rows = [
@@ -60,7 +60,7 @@ class Shapes:
         drawn = self.take(np.concatenate(rows)[order])
         return replace(drawn, labels=relabelled[order], classes=list(sizes))
 
-    def balanced(self, n_classes: int = 10, seed: int = 0) -> "Shapes":
+    def balanced(self, n_classes: int = 10, seed: int = 0) -> Shapes:
         """The largest classes, each cut to the smallest of them (PointCluster, Section IV-A)."""
         largest = dict(list(self.class_sizes().items())[:n_classes])
         return self.sample(dict.fromkeys(largest, min(largest.values())), seed)

@@ -45,7 +45,7 @@ class Prepared:
     removed: Tensor  # (N, 2): the shares of the points that were strays, and ground
     rotations: Tensor  # (N, 3, 3): `cloud @` this is in the pose of `points`
 
-    def take(self, rows: np.ndarray) -> "Prepared":
+    def take(self, rows: np.ndarray) -> Prepared:
         taken = {
             name: getattr(self, name)[rows] for name in ("points", "sizes", "removed", "rotations")
         }

@@ -36,7 +36,7 @@ class Download:
     sha256: str | None = None
     mirror: str | None = None  # another address of the same file
 
-    def instead(self, mirror: str | None, sha256: str | None) -> "Download":
+    def instead(self, mirror: str | None, sha256: str | None) -> Download:
         return Download(self.url, sha256 or self.sha256, mirror)
 
     def fetch(self) -> Path:

@@ -60,7 +60,7 @@ class Fitted:
     def names(self) -> list[str]:
         return self.given_names or list(map(default_name, range(self.n_clusters)))
 
-    def refined(self, new: Mapping[int, str]) -> "Fitted":
+    def refined(self, new: Mapping[int, str]) -> Fitted:
         """With these answers on top of any earlier ones. Clusters keep their order."""
         unaided = self.labels if self.unaided is None else self.unaided
         named = carry(self.features, unaided.numpy(), answers := {**self.answers, **new})
@@ -70,7 +70,7 @@ class Fitted:
         kept = self.recipe, self.sizes, self.network, len(names), self.features
         return Fitted(*kept, torch.tensor(labels), tree, {}, True, unaided, answers, names)
 
-    def take(self, rows: np.ndarray) -> "Fitted":
+    def take(self, rows: np.ndarray) -> Fitted:
         """The same, with the fitted shapes in another order."""
         tree = replace(self.tree, leaves=self.tree.leaves[rows])
         return replace(self, features=self.features[rows], labels=self.labels[rows], tree=tree)

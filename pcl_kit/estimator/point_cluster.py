@@ -91,7 +91,7 @@ class PointCluster(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMix
 
     def fit(
         self, X: Clouds, y: object = None, renderings: Sequence[Sequence[Path]] | None = None
-    ) -> "PointCluster":
+    ) -> PointCluster:
         """`y` is ignored. `renderings`, image files per shape, serve the published recipe."""
         self.fit_assign(X, renderings)
         return self
@@ -163,7 +163,7 @@ class PointCluster(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMix
             raise InputError(f"the number of questions must be a whole number from 1, not {n!r}")
         return questions(self._fitted.features, n, self.answers_)
 
-    def refine(self, answers: Mapping[int, str]) -> "PointCluster":
+    def refine(self, answers: Mapping[int, str]) -> PointCluster:
         """Give fitted shapes these names, by position, and carry them to the rest.
 
         One name in a cluster names it, two split it, and the same name in two merges them.
@@ -192,7 +192,7 @@ class PointCluster(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMix
         save_model(Path(folder).expanduser(), self._posing, self._fitted, notes)
 
     @classmethod
-    def load(cls, folder: str | Path) -> "PointCluster":
+    def load(cls, folder: str | Path) -> PointCluster:
         posing, fitted, notes = load_model(Path(folder).expanduser())
         model = cls(**notes["params"])
         model._adopt(posing, fitted, notes["outside"], tuple(notes["range"]))

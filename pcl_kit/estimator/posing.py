@@ -26,7 +26,7 @@ class Posing:
         return "any" if self.freedom == "any" else self.axis
 
     @classmethod
-    def learn(cls, shapes: Prepared, up: str, clean: bool) -> tuple["Posing", Prepared]:
+    def learn(cls, shapes: Prepared, up: str, clean: bool) -> tuple[Posing, Prepared]:
         """From a prepared collection in random order, and the user's `up`. It is stood up too."""
         standing, freedom = learn_standing(shapes, up)
         stood = standing(shapes, freedom)

@@ -35,7 +35,7 @@ class Surroundings(NamedTuple):
     runner_up: Tensor
     remoteness: Tensor  # the mean cosine distance to the three nearest that are no copies
 
-    def trust(self, fitted: "Surroundings") -> Trust:
+    def trust(self, fitted: Surroundings) -> Trust:
         novelty = self.remoteness / fitted.remoteness.quantile(_USUAL).clamp_min(_LEAST_REMOTE)
         return Trust(
             self.confidence.numpy(), self.runner_up.numpy(), novelty.double().numpy().round(2)

@@ -1,6 +1,5 @@
 """Zip and tar archives. Only plain files come out, and none lands outside its folder."""
 
-import shutil
 import tarfile
 import zipfile
 from collections.abc import Iterator
@@ -23,13 +22,12 @@ def extract(path: Path, folder: Path) -> None:
     if path.suffix.lower() == ".zip":
         with zipfile.ZipFile(path) as archive:
             return archive.extractall(folder)
-    with tarfile.open(path) as tar:  # its own filter for this came only with Python 3.11.4
-        for member in filter(tarfile.TarInfo.isfile, tar):
-            if not (target := folder / member.name).resolve().is_relative_to(folder.resolve()):
-                raise InputError(f"its member {member.name!r} would land outside the folder")
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with target.open("wb") as file:
-                shutil.copyfileobj(tar.extractfile(member), file)  # type: ignore[misc, arg-type]
+    with tarfile.open(path) as tar:
+        try:
+            tar.extractall(folder, filter(tarfile.TarInfo.isfile, tar), filter="data")
+        except tarfile.OutsideDestinationError as error:
+            name = error.tarinfo.name
+            raise InputError(f"its member {name!r} would land outside the folder") from error
 
 
 @contextmanager

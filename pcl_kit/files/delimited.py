@@ -37,7 +37,7 @@ def read_table(path: Path) -> np.ndarray:
     try:
         table = np.loadtxt(lines[layout.start :], delimiter=layout.delimiter, ndmin=2)
         points = table[:, layout.xyz or [0, 1, 2]]
-    except (ValueError, IndexError):  # not plain numbers throughout
+    except ValueError, IndexError:  # not plain numbers throughout
         points = _parse_row_by_row(lines, layout)
     check_complete(layout.count or 0, len(points), "points")
     if layout.width != 3 and not layout.xyz and len(points) > 3 and _counts_rows(points):

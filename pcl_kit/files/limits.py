@@ -24,7 +24,7 @@ def blaming(path: Path) -> Iterator[None]:
     try:
         with np.errstate(all="ignore"):  # damaged numbers are dropped or refused, not warned of
             yield
-    except (KeyboardInterrupt, SystemExit):
+    except KeyboardInterrupt, SystemExit:
         raise
     except BaseException as error:  # each library fails in its own way; lazrs's panics included
         raise about(path, reason(error)) from error

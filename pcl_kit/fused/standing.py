@@ -59,7 +59,7 @@ class Ways:
     described: Tensor  # (N, W, D)
 
     @classmethod
-    def of(cls, clouds: Tensor, freedom: str) -> "Ways":
+    def of(cls, clouds: Tensor, freedom: str) -> Ways:
         clouds, ways = clouds.float(), _WAYS[freedom]
         stored = torch.eye(3).expand(len(clouds), 3, 3)
         axes = in_batches(own_axes, clouds, 32) if freedom == "any" else stored

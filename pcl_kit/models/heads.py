@@ -37,7 +37,7 @@ class ClusterHeads(nn.Module):
             x = torch.baddbmm(bias, x.relu() if layer else x, weight)
         return x
 
-    def only(self, head: int) -> "ClusterHeads":
+    def only(self, head: int) -> ClusterHeads:
         """A copy of one head."""
         single = ClusterHeads(0, ())
         single.weights.extend(weight[head : head + 1].detach().clone() for weight in self.weights)
@@ -45,7 +45,7 @@ class ClusterHeads(nn.Module):
         return single
 
     @torch.no_grad()
-    def softened(self, factor: float) -> "ClusterHeads":
+    def softened(self, factor: float) -> ClusterHeads:
         """Scale the logits, in place."""
         self.weights[-1].mul_(factor), self.biases[-1].mul_(factor)
         return self

@@ -54,7 +54,7 @@ class PointNet2(Backbone):
             widths.append(sum(mlp[-1] for _, _, mlp in level))
         self.top, self.last = MLP(widths[-1] + 3, *top[:-1]), Dense(*top[-2:])
         coarse = [top[-1], *(mlp[-1] for mlp in decoder[:-1])]
-        self.decoder = nn.ModuleList(map(Propagation, widths[::-1], coarse, decoder))
+        self.decoder = nn.ModuleList(map(Propagation, widths[::-1], coarse, decoder, strict=True))
         self.width, self.point_width = top[-1], decoder[-1][-1]
 
     def whole(self, clouds: Tensor) -> Tensor:

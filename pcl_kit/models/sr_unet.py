@@ -67,7 +67,8 @@ class SRUNet(Backbone):
     ) -> None:
         super().__init__(voxel=voxel, stem=stem, widths=widths, blocks=blocks)
         depth, inputs = len(widths) // 2, [stem, *widths[:-1]]
-        stages = list(map(Stage, inputs, widths, blocks, [0] * depth + inputs[:depth][::-1]))
+        skips = [0] * depth + inputs[:depth][::-1]
+        stages = list(map(Stage, inputs, widths, blocks, skips, strict=True))
         self.stem = Convolution(27, 4, stem)
         self.down, self.up = nn.ModuleList(stages[:depth]), nn.ModuleList(stages[depth:])
         self.width, self.point_width = 2 * widths[depth - 1], widths[-1]

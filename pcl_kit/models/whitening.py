@@ -23,7 +23,7 @@ class Whitening(nn.Module):
         self.register_buffer("projection", torch.zeros(in_width, width))
 
     @classmethod
-    def fit(cls, features: Tensor, width: int, strength: float = 0.5, seed: int = 0) -> "Whitening":
+    def fit(cls, features: Tensor, width: int, strength: float = 0.5, seed: int = 0) -> Whitening:
         """Each direction of features (N, D) is divided by its spread to the power `strength`."""
         from sklearn.utils.extmath import randomized_svd
 
@@ -37,7 +37,7 @@ class Whitening(nn.Module):
         return whitening
 
     @classmethod
-    def none(cls, width: int) -> "Whitening":
+    def none(cls, width: int) -> Whitening:
         """It only normalises, which changes no cosine."""
         whitening = cls(width, width)
         whitening.projection.fill_diagonal_(1)

@@ -18,7 +18,7 @@ class Moments(NamedTuple):
     size: int
 
     @classmethod
-    def from_sums(cls, sums: Tensor, count: int, dtype: torch.dtype) -> "Moments":
+    def from_sums(cls, sums: Tensor, count: int, dtype: torch.dtype) -> Moments:
         """sums (2, C): of the values and of their squares."""
         mean, square = sums / count
         return cls(mean.to(dtype), (square - mean**2).clamp_min(0).to(dtype), count)

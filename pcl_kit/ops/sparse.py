@@ -50,7 +50,7 @@ class KernelMap:
         self.starts = F.pad(used.sum(0).cumsum(0)[:-1], (1, 0))
 
     @cached_property
-    def reverse(self) -> "KernelMap":
+    def reverse(self) -> KernelMap:
         """The same pairs the other way: for gradients, and for transposed convolution."""
         table = self.table.new_full((len(self.table), self.n_inputs), -1)
         table[self.positions, self.sources] = self.targets

@@ -43,7 +43,7 @@ class Catalogue:
         write_folder(results / "catalogue", "catalogue", tensors, notes)
 
     @classmethod
-    def load(cls, results: str | Path) -> "Catalogue":
+    def load(cls, results: str | Path) -> Catalogue:
         if not (folder := Path(results).expanduser() / "catalogue").is_dir():
             raise InputError(
                 f"{results} has no catalogue/: it must be what `pcl-kit cluster` wrote. "

@@ -40,7 +40,7 @@ def read_entry(path: Path) -> Tensors:
     """The file is not mapped into memory, since Windows could then not replace it."""
     try:
         tensors = load(path.read_bytes())
-    except (FileNotFoundError, SafetensorError):
+    except FileNotFoundError, SafetensorError:
         return {}
     with suppress(OSError):
         os.utime(path)  # marks it as recently used

@@ -34,7 +34,7 @@ class Schedule:
     def steps(self, n_shapes: int) -> int:
         return max(self.min_steps, math.ceil(self.epochs * n_shapes / self.batch))
 
-    def shortened(self, share: float) -> "Schedule":
+    def shortened(self, share: float) -> Schedule:
         return replace(
             self, epochs=share * self.epochs, min_steps=math.ceil(share * self.min_steps)
         )

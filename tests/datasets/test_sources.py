@@ -110,13 +110,9 @@ def test_archive_members_stay_inside_the_unpacked_folder(script, tmp_path):
     assert all(path.parents[1].name == "unpacked" for path in tmp_path.rglob("escaped"))
 
 
-def test_a_tar_unpacks_without_the_filters_of_later_pythons(
-    archive, root, script, tmp_path, monkeypatch
-):
+def test_a_tar_unpacks(archive, root, script, tmp_path, monkeypatch):
     (root / "hdf5_data" / "link").symlink_to(archive)
     source = shutil.make_archive(tmp_path / "release", "gztar", root)
-    for name in ("extract", "extractall"):
-        monkeypatch.delattr(tarfile.TarFile, name)
     assert "Wrote 1" in script("shapenetpart", "--source", source, "--out", tmp_path / "a.npz").out
     assert not list((tmp_path / "cache").rglob("link"))
 

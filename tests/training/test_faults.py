@@ -66,7 +66,9 @@ def trained(stage, clouds, rooms, profile):
 
 
 def same(first, second):
-    return all(map(torch.equal, first.state_dict().values(), second.state_dict().values()))
+    return all(
+        map(torch.equal, first.state_dict().values(), second.state_dict().values(), strict=True)
+    )
 
 
 @pytest.mark.parametrize("stage", NAMES)
