@@ -121,6 +121,24 @@ def sort(
     print(sort_files(results, out, source))
 
 
+@app.command()
+def segment(
+    model: Annotated[Path, Argument(help="The folder of a model that was fine-tuned on rooms.")],
+    scan: Annotated[Path, Argument(help="One storey: a room, or several.")],
+    out: Annotated[Path, Option(help="The .ply, .las or .laz file to write.")],
+    up: Annotated[str, Option(help="The up axis: auto, x, y, z, -x, -y or -z.")] = "auto",
+    unit: Annotated[str, Option(help="auto, m, cm, mm, ft or in.")] = "auto",
+    columns: Columns = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace that file.")] = False,
+) -> None:
+    """Give every point of a room a class and its colour."""
+    from pcl_kit.sorting import segmenting
+
+    print(
+        segmenting.segment(model, scan, out, up=up, unit=unit, columns=columns, overwrite=overwrite)
+    )
+
+
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
 def reproduce(
     context: typer.Context,

@@ -102,3 +102,4 @@ STRONG = Augmentation(
 )
 LABELLED = Augmentation(crop=0.1, mirror=0.5, turn=0.1, scale=0.15, translate=0.05, jitter=0.005)
 SCENE = Augmentation(mirror=0.5, spin=180, rotate=3, scale=0.12, translate=0.04, jitter=0.003)
+ROOM = SCENE

@@ -27,6 +27,12 @@ class Frame:
         points = (np.resize(self.xyz, (n_points, 3)) - _MIDDLE) / UNIT
         return torch.from_numpy(points).float()
 
+    def led_by(self, rows: np.ndarray) -> Frame:
+        """The same, starting with those of these rows of the scene that lie inside it."""
+        xyz = self.scene.xyz[rows] - self.scene.xyz[self.rows[0]] + self.xyz[0]
+        inside = np.hypot(*xyz[:, :2].T) <= np.hypot(*self.xyz[:, :2].T).max()
+        return Frame(self.scene, np.r_[rows[inside], self.rows], np.r_[xyz[inside], self.xyz])
+
 
 class FrameCutter:
     """Thins a scene to an even density once, then cuts any number of frames from it."""
@@ -34,8 +40,7 @@ class FrameCutter:
     def __init__(self, scene: Scene, rng: np.random.Generator) -> None:
         self.scene, self.rng = scene, rng
         order = rng.permutation(len(scene.xyz))
-        cells = ((scene.xyz - scene.xyz.min(0)) / SPACING).astype(np.int64)
-        keys = np.ravel_multi_index(tuple(cells.T), cells.max(0) + 1)
+        keys = np.floor(scene.xyz / SPACING).astype(np.int64) % 2**21 @ [2**42, 2**21, 1]
         self.rows = order[np.unique(keys[order], return_index=True)[1]]
         self.xyz = scene.xyz[self.rows]
         self.floor = np.quantile(self.xyz[:, 2], 0.005)

@@ -111,6 +111,7 @@ def _sizes(radii: Tensor, extents: Tensor) -> Tensor:
 
 def posed_in_order(clouds: Tensor, up: str) -> Tensor:
     """The standard pose of clouds (N, n, 3), with every point left in its row."""
+    check_up(up)
     points = to_unit_sphere(clouds.float().mT).mT.contiguous()
     _pose(points, _guess_up(_some(points, _UP_SAMPLE)) if up == "auto" else up)
     return points

@@ -57,16 +57,21 @@ def read_cloud(path: str | Path, *, n_points: int = 2048, columns: int | None = 
             with blaming(path):
                 return read_cloud(inside[0], n_points=n_points)
     with blaming(path):
-        check_readable(path)
-        suffix = path.suffix.lower()
-        shape = read_raw(path, columns) if suffix == ".bin" else READERS[suffix](path)
-        if isinstance(shape, Mesh):
+        if isinstance(shape := read_shape(path, columns), Mesh):
             shape = sample_surface(shape, n_points) if len(shape.triangles) else shape.vertices
         points = np.asarray(shape, dtype=np.float64)
         points = points[np.isfinite(points).all(axis=1)]
         if not len(points):
             raise InputError("holds no finite points")
         return points
+
+
+def read_shape(path: Path, columns: int | None = None) -> np.ndarray | Mesh:
+    """All the points of a file, or its mesh."""
+    check_readable(path)
+    if (suffix := path.suffix.lower()) == ".zip":
+        raise InputError("is an archive: unpack it first")
+    return read_raw(path, columns) if suffix == ".bin" else READERS[suffix](path)
 
 
 def check_n_points(n_points: int) -> None:

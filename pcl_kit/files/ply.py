@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.lib.recfunctions import unstructured_to_structured
 
 from pcl_kit.errors import InputError
 from pcl_kit.files.limits import check_complete, check_count
@@ -98,3 +99,26 @@ def _corner_lists(ply: Any, element: str) -> np.ndarray:
     for name in set(CORNER_LISTS) & set(ply[element].data.dtype.names):
         return ply[element][name]
     raise InputError("its faces have no vertex_indices")
+
+
+def ply_fields(path: Path) -> tuple[dict[str, np.ndarray], list[Any]]:
+    """The properties of a sound file's vertices, each (n,), and its other elements."""
+    from plyfile import PlyData
+
+    header, _ = _header(path)
+    if not re.search(r"format\s+ascii", header):
+        ply = read_elements(path)
+    else:
+        body = content_rows(END_HEADER.split(read_text(path), maxsplit=1)[1])
+        start, name, count = ELEMENT.findall(header)[0]
+        is_usual = name == "vertex" and " list " not in header.split("\nelement")[1]
+        if n := int(count) * is_usual:
+            header = header.replace(f"{start}{count}", f"{start}0")
+        ply = PlyData.read(io.StringIO(header + "\n".join(body[n:]).replace(",", ".")))
+        if n:
+            record = ply["vertex"].data.dtype
+            table = parse_columns(body[:n], range(len(record)))
+            ply["vertex"].data = unstructured_to_structured(table, record)
+    vertices = ply["vertex"].data
+    others = [element for element in ply if element.name != "vertex"]
+    return {name: vertices[name] for name in vertices.dtype.names}, others

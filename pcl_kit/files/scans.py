@@ -9,7 +9,7 @@ import numpy as np
 
 from pcl_kit.errors import InputError
 from pcl_kit.files.limits import check_complete, check_count, check_unpacked_size
-from pcl_kit.files.text import content_rows, parse_columns, read_text, xyz_of_records, xyz_positions
+from pcl_kit.files.text import content_rows, parse_columns, read_text, xyz_positions
 
 PCD_DATA_LINE = re.compile(rb"^[ \t]*DATA[ \t]+\w+[ \t\r]*\n", re.M)
 MAX_PCD_VALUES = 10_000  # per point
@@ -17,6 +17,11 @@ LAS_CHUNK_POINTS = 1_000_000
 
 
 def read_pcd(path: Path) -> np.ndarray:
+    return np.stack([*pcd_fields(path, every=False).values()], axis=1, dtype=np.float64)
+
+
+def pcd_fields(path: Path, every: bool = True) -> dict[str, np.ndarray]:
+    """x, y and z, then the other fields if `every`: each (n,)."""
     from pypcd4 import MetaData, PointCloud
 
     data = path.read_bytes()
@@ -27,6 +32,7 @@ def read_pcd(path: Path) -> np.ndarray:
     entries.pop("VERSION", None)  # pypcd4 refuses old versions, which differ only in omissions
     counts = entries.setdefault("COUNT", ["1"] * len(entries["FIELDS"]))
     plain = dict(zip(xyz_positions(entries["FIELDS"]), "xyz", strict=True))  # nor takes any name
+    given = {f"other{at}": name for at, name in enumerate(entries["FIELDS"])}
     entries["FIELDS"] = [plain.get(at, f"other{at}") for at in range(len(counts))]
     for key in ("FIELDS", "SIZE", "TYPE", "COUNT"):  # ROS pads with fields of no values
         entries[key] = [v for v, count in zip(entries[key], counts, strict=True) if count != "0"]
@@ -34,12 +40,16 @@ def read_pcd(path: Path) -> np.ndarray:
     check_count(header.points, "points")
     check_count(sum(header.count), "values per point", MAX_PCD_VALUES)
     record = header.build_dtype()
+    names = record.names or ()
+    others = [name for name in names if every and name not in ("x", "y", "z")]
+    called = [re.sub(r"other\d+", lambda found: given[found[0]], name) for name in others]
 
     if header.data == "ascii":
         rows = content_rows(read_text(path))[len(rows) :]
         check_complete(header.points, len(rows), "points")
-        names = record.names or ()
-        return parse_columns(rows, [*xyz_positions(names), len(names) - 1])[:, :3]
+        table = parse_columns(rows, [*map(names.index, [*"xyz", *others]), len(names) - 1]).T
+        typed = (column.astype(record[n]) for n, column in zip(others, table[3:], strict=False))
+        return dict(zip([*"xyz", *called], [*table[:3], *typed], strict=True))
     body = data[data_line.end() :]
     if header.data == "binary":
         check_complete(header.points, len(body) // record.itemsize, "points")
@@ -49,7 +59,8 @@ def read_pcd(path: Path) -> np.ndarray:
         check_complete(header.points, unpacked // record.itemsize, "points")
         check_unpacked_size(unpacked, packed)
     mended = io.BytesIO(header.compose_header().encode() + body)
-    return xyz_of_records(PointCloud.from_fileobj(io.BufferedReader(mended)).pc_data)
+    records = PointCloud.from_fileobj(io.BufferedReader(mended)).pc_data
+    return dict(zip([*"xyz", *called], (records[name] for name in [*"xyz", *others]), strict=True))
 
 
 def read_las(path: Path) -> np.ndarray:
@@ -95,15 +106,24 @@ def _check_laz_chunk_table(path: Path, points_offset: int) -> None:
 
 
 def read_e57(path: Path) -> np.ndarray:
-    """Every scan in the file, each placed by its pose."""
+    return np.stack([*e57_fields(path, every=False).values()][:3], axis=1)
+
+
+def e57_fields(path: Path, every: bool = True) -> dict[str, np.ndarray]:
+    """x, y and z of every scan, each placed by its pose; then the fields that all scans have."""
     import pye57
 
+    wanted = dict.fromkeys(("intensity", "colors", "row_column"), every)
     with pye57.E57(str(path)) as file:
         total = sum(file.get_header(i).point_count for i in range(file.scan_count))
         check_count(total, "points")
         check_unpacked_size(12 * total, path.stat().st_size)
-        scans = [file.read_scan(i, ignore_missing_fields=True) for i in range(file.scan_count)]
-    return np.hstack([[scan[f"cartesian{axis}"] for axis in "XYZ"] for scan in scans]).T
+        scans = [
+            file.read_scan(i, ignore_missing_fields=True, **wanted) for i in range(file.scan_count)
+        ]
+    names = {f"cartesian{axis}": axis.lower() for axis in "XYZ"}
+    names |= {n: n for n in scans[0] if n not in names and all(n in scan for scan in scans)}
+    return {new: np.concatenate([scan[old] for scan in scans]) for old, new in names.items()}
 
 
 def read_raw(path: Path, columns: int | None) -> np.ndarray:

@@ -2,20 +2,17 @@
 
 import numpy as np
 import torch
-from torch import nn
 
 from pcl_kit import metrics
-from pcl_kit.data.augment import LABELLED
 from pcl_kit.data.collection import Shapes
-from pcl_kit.data.prepare import posed_in_order
+from pcl_kit.data.prepare import judge_up
 from pcl_kit.errors import InputError
-from pcl_kit.finetuning.classification import held_out
-from pcl_kit.finetuning.training import Examples, some_of_each
-from pcl_kit.training.inference import in_batches
+from pcl_kit.finetuning.classification import ShapeTask, held_out
+from pcl_kit.finetuning.tuned import Purpose, TunedModel, as_inputs
 from pcl_kit.training.profiles import Profile
 
 
-class PartSegmentation:
+class PartSegmentation(ShapeTask):
     """`convention` is "shapenetpart", or "partnet", in which part 0 is unlabelled.
 
     Every class gets outputs of its own, and a shape is scored on those of its class.
@@ -26,46 +23,39 @@ class PartSegmentation:
             raise InputError("these shapes have no part labels")
         if convention not in ("shapenetpart", "partnet"):
             raise InputError(f"the convention is shapenetpart or partnet, not {convention!r}")
-        self.convention, self.points = convention, profile.downstream.part_points
+        self.convention, self.shapes, self.parts = convention, shapes.clouds, shapes.parts
         self.schedule, self.test = profile.downstream.parts, held_out(shapes)
         self.train = ~self.test
         if convention == "partnet" and "train" in (shapes.split or ()):  # ShapeNetPart's adds val
             self.train &= np.array(shapes.split) == "train"
-        self.kinds = np.zeros(len(shapes), int) if shapes.labels is None else shapes.labels
-        self.lengths = np.array([len(cloud) for cloud in shapes.clouds])
+        given = np.full(len(shapes), -1) if shapes.labels is None else shapes.labels
+        present, self.kinds = np.unique(given, return_inverse=True)
+        classes = [shapes.classes[label] if label >= 0 else "shape" for label in present]
 
-        # Shuffled, and repeated up to a whole number of network inputs.
-        rng, n = np.random.default_rng(0), -(-self.lengths.max() // self.points) * self.points
-        orders = [np.resize(rng.permutation(length), n) for length in self.lengths]
-        clouds = np.stack([c[order] for c, order in zip(shapes.clouds, orders, strict=True)])
-        parts = np.stack([p[order] for p, order in zip(shapes.parts, orders, strict=True)])
-        self.clouds = posed_in_order(torch.from_numpy(clouds), shapes.up)
+        points = profile.downstream.part_points
+        n = -(-max(map(len, shapes.clouds)) // points) * points
+        up = judge_up(shapes.clouds) if shapes.up == "auto" else shapes.up
+        posed, orders = zip(*(as_inputs(cloud, n, up) for cloud in shapes.clouds), strict=True)
+        self.clouds = torch.stack(posed)
+        parts = np.stack([own[order] for own, order in zip(shapes.parts, orders, strict=True)])
 
         self.labels = np.full(parts.shape, -1, np.int16)
-        owners: list[int] = []
-        for kind in np.unique(self.kinds):
+        outputs: list[tuple[int, int]] = []
+        for kind in range(len(classes)):
             where = (self.kinds == kind)[:, None] & (parts >= (convention == "partnet"))
-            names, numbers = np.unique(parts[where], return_inverse=True)
-            self.labels[where] = numbers + len(owners)
-            owners += [kind] * len(names)
-        self.owners = np.array(owners)  # the class of each output
+            numbers, positions = np.unique(parts[where], return_inverse=True)
+            self.labels[where] = positions + len(outputs)
+            outputs += [(kind, int(number)) for number in numbers]
+        self.purpose = Purpose("parts", classes, points, up, outputs)
 
-    def examples(self, share: float, seed: int) -> Examples:
-        rows = np.flatnonzero(self.train)[some_of_each(self.kinds[self.train], share, seed)]
-        labels = torch.from_numpy(self.labels[rows])
-        return Examples(self.clouds[rows], labels, len(self.owners), self.points, LABELLED)
-
-    def predict(self, network: nn.Module, row: int) -> np.ndarray:
-        """The part of every point of one shape, in the order of `clouds[row]`."""
-        logits = in_batches(network.eval(), self.clouds[row].view(-1, self.points, 3))
-        own = np.flatnonzero(self.owners == self.kinds[row])
-        return own[logits.flatten(0, 1)[: self.lengths[row], own].argmax(1).numpy()]
-
-    def score(self, network: nn.Module) -> dict[str, float]:
+    def score(self, model: TunedModel) -> dict[str, float]:
         by_kind: dict[int, list[np.ndarray]] = {}
-        for row in np.flatnonzero(self.test).tolist():
-            truth, own = self.labels[row, : self.lengths[row]], self.owners == self.kinds[row]
-            counts = metrics.overlaps(truth, self.predict(network, row), len(own))
-            by_kind.setdefault(self.kinds[row], []).append(counts[:, own])
+        for row in np.flatnonzero(self.test):
+            kind = self.kinds[row]
+            numbers = [number for owner, number in self.purpose.parts if owner == kind]
+            truth = np.where(np.isin(self.parts[row], numbers), self.parts[row].astype(int), -1)
+            said = model.parts(self.shapes[row], self.purpose.classes[kind])
+            counts = metrics.overlaps(truth, said, max(numbers) + 1)
+            by_kind.setdefault(kind, []).append(counts[:, numbers])
         measure = metrics.partnet if self.convention == "partnet" else metrics.shapenetpart
         return measure([np.stack(counts) for counts in by_kind.values()])

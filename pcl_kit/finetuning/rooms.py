@@ -1,86 +1,85 @@
 """Semantic segmentation of whole rooms: S3DIS and ScanNetV2, with labels or without."""
 
-from collections.abc import Callable, Sequence
+import copy
+from collections.abc import Sequence
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from scipy.spatial import KDTree
 from sklearn.cluster import KMeans
-from torch import Tensor, nn
 
 from pcl_kit import metrics
-from pcl_kit.data.frames import RADIUS, FrameCutter, random_frames
+from pcl_kit.data.augment import ROOM
+from pcl_kit.data.frames import random_frames
 from pcl_kit.data.scenes import Scene
 from pcl_kit.errors import InputError
+from pcl_kit.finetuning.surveys import Survey
 from pcl_kit.finetuning.training import Examples, some_of_each
+from pcl_kit.finetuning.tuned import Purpose, TunedModel
 from pcl_kit.models import Backbone
-from pcl_kit.training.inference import in_batches
 from pcl_kit.training.profiles import Profile
 
-_CORE = 0.8 * RADIUS  # beyond it, a frame's points lack context
-_VOTERS = 3
 _CLUSTERED = 50_000  # point features that k-means is fitted to
 
 
-class Survey:
-    """Overlapping frames that cover a scene, and the way from their points to all of its own."""
-
-    def __init__(self, scene: Scene, n_points: int) -> None:
-        cutter = FrameCutter(scene, np.random.default_rng(0))
-        frames = [cutter.around(axis) for axis in cutter.grid(_CORE)]
-        self.clouds = torch.stack([frame.cloud(n_points) for frame in frames])
-        rows = np.stack([np.resize(frame.rows, n_points) for frame in frames])
-        away = np.stack([np.resize(np.hypot(*frame.xyz[:, :2].T), n_points) for frame in frames])
-        self.core = away <= np.maximum(_CORE, away.min(1, keepdims=True))
-        tree = KDTree(scene.xyz[rows[self.core]])
-        self.nearest = torch.from_numpy(tree.query(scene.xyz, _VOTERS)[1].clip(max=tree.n - 1))
-
-    def sample(self, network: Callable[[Tensor], Tensor]) -> Tensor:
-        """(S, D) the network's output at the frames' inner points."""
-        return in_batches(network, self.clouds, 8)[self.core]
-
-    def vote(self, scores: Tensor) -> np.ndarray:
-        """Scores (S, K) at those points -> (n,) a label for every point of the scene."""
-        return F.embedding_bag(self.nearest, scores.float()).argmax(1).numpy()
-
-
 class RoomSegmentation:
+    """Trains on the labelled training scenes. Test scenes need labels only to be scored."""
+
     def __init__(self, scenes: Sequence[Scene], profile: Profile) -> None:
         labelled = [scene for scene in scenes if scene.labels is not None]
         self.train = [scene for scene in labelled if scene.split == "train"]
-        self.test = [scene for scene in labelled if scene.split != "train"]
-        if not self.train or not self.test:
-            raise InputError("segmentation needs a labelled training room and a labelled test room")
+        self.test = [scene for scene in scenes if scene.split != "train"]
+        if not self.train:
+            raise InputError("segmentation needs a labelled training room")
         if len({tuple(scene.classes or ()) for scene in labelled}) > 1:
             raise InputError("these scenes have different classes: give each set its own folder")
         count = 1 + max(_truth(scene).max() for scene in labelled)
         self.classes = list(labelled[0].classes or map(str, range(count)))
-        self.settings, self.schedule = profile.scenes, profile.downstream.rooms
+        self.frames, self.schedule = profile.downstream.frames, profile.downstream.rooms
+        self.purpose = Purpose("rooms", self.classes, profile.scenes.points)
 
     @cached_property
     def surveys(self) -> list[Survey]:
-        return [Survey(scene, self.settings.points) for scene in self.test]
+        return [Survey(scene, self.purpose.points) for scene in self.test]
 
-    def examples(self, share: float, seed: int) -> Examples:
-        """A share of the labels is a share of the rooms, with all their scans."""
+    def examples(self, share: float = 1, seed: int = 0, each: int | None = None) -> Examples:
+        """A share of the rooms, with all their scans. `each` is the labelled points of a scan."""
+        is_sparse = each is not None and each < self.purpose.points
+        n, clouds, labels = self.purpose.points * (1 if is_sparse else 2), [], []
+        scenes, rng = self._some_rooms(share, seed), np.random.default_rng(seed)
+        count = round(self.frames * (len(self.train) / len(scenes)) ** 0.5)
+        for scene, own_seed in zip(scenes, rng.integers(2**31, size=len(scenes)), strict=True):
+            known = np.flatnonzero((truth := _truth(scene)) >= 0)
+            if each is not None and len(known):
+                known = known[some_of_each(np.zeros(len(known)), 1, own_seed, each)]
+                truth = np.where(np.isin(np.arange(len(truth)), known), truth, -1)
+            for frame in random_frames([scene], count, own_seed):
+                frame = frame.led_by(known) if is_sparse else frame  # or it would miss them
+                clouds.append(frame.cloud(n))
+                labels.append(torch.tensor(np.resize(truth[frame.rows], n)).short())
+        return Examples(torch.stack(clouds), torch.stack(labels), self.purpose, ROOM)
+
+    def rehearsal(self) -> Self:
+        trial = copy.copy(self)
+        vars(trial).pop("surveys", None)
+        trial.train = self._some_rooms(0.75, seed=0)
+        kept = {scene.room for scene in trial.train}
+        trial.test = [scene for scene in self.train if scene.room not in kept]
+        return trial
+
+    def _some_rooms(self, share: float, seed: int) -> list[Scene]:
         rooms = np.unique([scene.room for scene in self.train])
         chosen = set(rooms[some_of_each(np.zeros(len(rooms)), share, seed)])
-        scenes, n = [s for s in self.train if s.room in chosen], 2 * self.settings.points
-        clouds, labels = [], []
-        for frame in random_frames(scenes, self.settings.frames):
-            clouds.append(frame.cloud(n))
-            labels.append(torch.tensor(np.resize(_truth(frame.scene)[frame.rows], n)).short())
-        network = len(self.classes), self.settings.points, self.settings.augment
-        return Examples(torch.stack(clouds), torch.stack(labels), *network)
+        return [scene for scene in self.train if scene.room in chosen]
 
-    def predict(self, network: nn.Module) -> list[np.ndarray]:
+    def predict(self, model: TunedModel) -> list[np.ndarray]:
         """A class for every point of each test room."""
-        return [s.vote(s.sample(network.eval()).softmax(1)) for s in self.surveys]
+        return [survey.labels(model.eval()) for survey in self.surveys]
 
-    def score(self, network: nn.Module) -> dict[str, float]:
-        return self.score_labels(self.predict(network))
+    def score(self, model: TunedModel) -> dict[str, float]:
+        return self.score_labels(self.predict(model))
 
     def score_labels(self, predicted: Sequence[np.ndarray]) -> dict[str, float]:
         return metrics.semantic(self._truths(), np.concatenate(predicted), len(self.classes))
@@ -101,9 +100,10 @@ class RoomSegmentation:
         return np.split(matched, np.cumsum([len(c) for c in clusters])[:-1])
 
     def _truths(self) -> np.ndarray:
+        if all(scene.labels is None for scene in self.test):
+            raise InputError("a score needs a labelled test room")
         return np.concatenate([_truth(scene) for scene in self.test])
 
 
 def _truth(scene: Scene) -> np.ndarray:
-    assert scene.labels is not None
-    return scene.labels
+    return np.full(len(scene.xyz), -1) if scene.labels is None else scene.labels

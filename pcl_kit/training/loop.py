@@ -2,9 +2,10 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, replace
+from itertools import groupby
 from typing import Literal
 
 import numpy as np
@@ -52,16 +53,26 @@ class History:
     seconds: float  # of the training itself, also when it came from the cache
 
 
-def train(task: nn.Module, schedule: Schedule, n_shapes: int, *, name: str, seed: int) -> History:
+def train(
+    task: nn.Module,
+    schedule: Schedule,
+    n_shapes: int,
+    *,
+    name: str,
+    seed: int,
+    paces: Mapping[str, float] | None = None,
+) -> History:
     """Minimise the sum of `task(step, generator)`, a vector of losses, in place.
+
+    `paces` scales the learning rate of the submodules that it names.
 
     The task's code, data, settings and starting weights name the checkpoint. So a finished run is
     loaded, a killed one resumes to the same result, and a changed one starts afresh.
     """
     accelerator, steps = make_accelerator(), schedule.steps(n_shapes)
     setting = accelerator.mixed_precision, accelerator.num_processes
-    path = checkpoints.path_for(name, train, task.train(), schedule, steps, seed, setting)
-    optimizer = _optimizer(task.to(device()), schedule)
+    path = checkpoints.path_for(name, train, task.train(), schedule, steps, seed, paces, setting)
+    optimizer = _optimizer(task.to(device()), schedule, paces or {})
     losses, earlier = torch.zeros(0), 0.0
     if saved := checkpoints.read_entry(path):
         task.load_state_dict(checkpoints.under("task.", saved))
@@ -74,7 +85,7 @@ def train(task: nn.Module, schedule: Schedule, n_shapes: int, *, name: str, seed
     seconds, recent = earlier, []
     for step in progress(range(len(losses), steps), name):
         for group in optimizer.param_groups:
-            group["lr"] = schedule.rate(step, steps)
+            group["lr"] = group["pace"] * schedule.rate(step, steps)
         terms = prepared(step, seeded_generator(seed, step))
         stepper.zero_grad()
         accelerator.backward(terms.sum())
@@ -98,12 +109,17 @@ def train(task: nn.Module, schedule: Schedule, n_shapes: int, *, name: str, seed
     return History(losses, seconds)
 
 
-def _optimizer(task: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
+def _optimizer(
+    task: nn.Module, schedule: Schedule, paces: Mapping[str, float]
+) -> torch.optim.Optimizer:
+    pace = {p: paces[name] for name in paces for p in task.get_submodule(name).parameters()}
+    runs = groupby(task.parameters(), lambda parameter: pace.get(parameter, 1.0))
+    groups = [{"params": list(run), "pace": own} for own, run in runs]
     rate, decay = schedule.learning_rate, schedule.weight_decay
     if schedule.optimizer == "sgd":
-        return torch.optim.SGD(task.parameters(), rate, momentum=0.9, weight_decay=decay)
+        return torch.optim.SGD(groups, rate, momentum=0.9, weight_decay=decay)
     adam = torch.optim.AdamW if schedule.optimizer == "adamw" else torch.optim.Adam
-    return adam(task.parameters(), rate, weight_decay=decay, fused=True)
+    return adam(groups, rate, weight_decay=decay, fused=True)
 
 
 def seeded_generator(*seeds: int) -> Generator:

@@ -102,5 +102,6 @@ class Downstream:
     classification: Schedule
     parts: Schedule
     rooms: Schedule
+    frames: int = 16  # cut from each labelled scene
     backbones: tuple[str, ...] = ("pointnet2", "sr_unet", "point_vit")
     full_grid: bool = False  # otherwise: parts for the first backbone, and one set of rooms

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from safetensors.torch import load
+from torch import nn
 
 from pcl_kit.device import device
 from pcl_kit.errors import InputError
@@ -15,7 +16,7 @@ from pcl_kit.models import BACKBONES, Backbone
 from pcl_kit.output import claim
 from pcl_kit.training.checkpoints import Tensors, serialised, weights_of
 
-FORMAT_VERSIONS = {"model": 3, "backbone": 1, "catalogue": 1}
+FORMAT_VERSIONS = {"model": 3, "backbone": 1, "catalogue": 1, "tuned": 1}
 
 
 def write_folder(folder: Path, kind: str, tensors: Tensors, notes: dict[str, Any]) -> None:
@@ -33,7 +34,7 @@ def write_folder(folder: Path, kind: str, tensors: Tensors, notes: dict[str, Any
 def check_room_for(kind: str, folder: Path) -> None:
     for other in FORMAT_VERSIONS:
         if other != kind and (folder / f"{other}.json").exists():
-            raise InputError(f"{folder} holds a saved {other}: choose another folder")
+            raise InputError(f"{folder} holds a saved {_noun(other)}: choose another folder")
 
 
 @contextmanager
@@ -41,7 +42,7 @@ def open_folder(folder: Path, kind: str) -> Iterator[tuple[Tensors, dict[str, An
     """Yield what `write_folder` wrote. A failure to use it names the folder."""
     if not (folder / f"{kind}.json").is_file():
         hint = f"; did you mean {folder / kind}?" if (folder / kind).is_dir() else ""
-        raise InputError(f"{folder}: not a saved {kind}, since it has no {kind}.json{hint}")
+        raise InputError(f"{folder}: not a saved {_noun(kind)}, since it has no {kind}.json{hint}")
     try:
         notes = json.loads((folder / f"{kind}.json").read_bytes())
         if notes["format_version"] > FORMAT_VERSIONS[kind]:
@@ -51,10 +52,13 @@ def open_folder(folder: Path, kind: str) -> Iterator[tuple[Tensors, dict[str, An
             raise InputError("weights.safetensors is damaged, or belongs to another model")
         yield load(weights), notes
     except (KeyError, TypeError, ValueError, RuntimeError, OSError) as error:
-        raise InputError(f"{folder}: the {kind} cannot be loaded: {error}") from error
+        raise InputError(f"{folder}: the {_noun(kind)} cannot be loaded: {error}") from error
 
 
-def save_backbone(backbone: Backbone, folder: str | Path) -> None:
+def save_backbone(network: nn.Module, folder: str | Path) -> None:
+    """A backbone, or the one that a fine-tuned model holds."""
+    if not isinstance(backbone := getattr(network, "backbone", network), Backbone):
+        raise InputError(f"a {type(network).__name__} is no backbone, and holds none")
     notes = {"backbone": backbone.name, "sizes": backbone.sizes}
     write_folder(Path(folder).expanduser(), "backbone", weights_of(backbone), notes)
 
@@ -70,3 +74,7 @@ def load_backbone(folder: str | Path, into: Backbone | None = None) -> Backbone:
                 raise InputError(f"it has {name}={notes['sizes'][name]}, not {size}")
         backbone.load_state_dict(tensors)
     return backbone.to(device()).eval()
+
+
+def _noun(kind: str) -> str:
+    return "fine-tuned model" if kind == "tuned" else kind
