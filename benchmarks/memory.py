@@ -22,7 +22,8 @@ from pcl_kit.data.frames import random_frames
 from pcl_kit.data.images import RenderedImages
 from pcl_kit.data.rooms import builtin_rooms
 from pcl_kit.device import device
-from pcl_kit.finetuning.training import Examples, FineTuning, Predictor
+from pcl_kit.finetuning.training import Examples, FineTuning
+from pcl_kit.finetuning.tuned import Purpose, TunedModel
 from pcl_kit.models import BACKBONES
 from pcl_kit.models.heads import ClusterHeads, ClusterNetwork
 from pcl_kit.ops import recomputing
@@ -31,7 +32,8 @@ from pcl_kit.pretraining.image_guided import I2PMAE
 from pcl_kit.pretraining.instances import FrameBank
 from pcl_kit.pretraining.multiscale import PointM2AE
 from pcl_kit.pretraining.point_mae import Masking, PointMAE
-from pcl_kit.pretraining.pointclustering import PointClustering
+from pcl_kit.pretraining.pointclustering import OnFrames, OnShapes
+from pcl_kit.pretraining.rivals import RIVALS
 from pcl_kit.pretraining.strl import STRL
 from pcl_kit.training.loop import seeded_generator
 from pcl_kit.training.profiles import FULL, Profile
@@ -66,16 +68,17 @@ def stages(profile: Profile) -> dict[str, Callable[[], nn.Module]]:
         vit = BACKBONES["point_vit"](**profile.backbones.get("point_vit", {}))
         return PointMAE(vit, masking)  # type: ignore[arg-type]
 
-    def scenes(name: str) -> nn.Module:
+    def scenes(name: str, method: Callable[..., nn.Module] = OnFrames) -> nn.Module:
         clouds = frames(2 * profile.scenes.schedule.batch, profile.scenes.points)
         bank = FrameBank(clouds, (4 * clouds[..., 0]).long().abs())
-        return PointClustering(profile.backbone(name), bank, profile.scenes)
+        return method(profile.backbone(name), bank, profile.scenes)
 
     def tuning(name: str, batch: int, points: int, per_point: bool) -> nn.Module:
         clouds = frames(batch, points)
         truth = (clouds[..., 0] if per_point else clouds[:, 0, 0]) > 0
-        network = Predictor(profile.backbone(name), 2, per_point, probe=False)
-        return FineTuning(network, Examples(clouds, truth, 2, points, LABELLED), batch)
+        purpose = Purpose("rooms" if per_point else "shapes", "ab", points)
+        network = TunedModel(profile.backbone(name), purpose)
+        return FineTuning(network, Examples(clouds, truth, purpose, LABELLED), batch)
 
     found: dict[str, Callable[[], nn.Module]] = {"crosspoint": crosspoint, "heads": heads}
     found |= {"joint": joint, "strl": partial(STRL, shapes, sizes, first), "point_mae": point_mae}
@@ -87,6 +90,8 @@ def stages(profile: Profile) -> dict[str, Callable[[], nn.Module]]:
         "parts": (down.parts.batch, down.part_points, True),
         "rooms": (down.rooms.batch, profile.scenes.points, True),
     }
+    found["on_shapes"] = lambda: OnShapes(profile.backbone("point_vit"), shapes, profile.shapes)
+    found |= {f"{name}-point_vit": partial(scenes, "point_vit", RIVALS[name]) for name in RIVALS}
     for name in BACKBONES:
         found[f"pointclustering-{name}"] = partial(scenes, name)
         found |= {f"{task}-{name}": partial(tuning, name, *tasks[task]) for task in tasks}

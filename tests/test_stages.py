@@ -20,14 +20,16 @@ from pcl_kit.device import device
 from pcl_kit.finetuning.classification import Classification
 from pcl_kit.finetuning.parts import PartSegmentation
 from pcl_kit.finetuning.rooms import RoomSegmentation
-from pcl_kit.finetuning.training import evaluate
+from pcl_kit.finetuning.training import evaluate, fine_tune
+from pcl_kit.finetuning.tuned import TunedModel
 from pcl_kit.fused import views
 from pcl_kit.geometry import pose
 from pcl_kit.models import BACKBONES, DGCNN
 from pcl_kit.ops import recomputing
 from pcl_kit.pretraining.crosspoint import pretrain
 from pcl_kit.pretraining.instances import frame_bank
-from pcl_kit.pretraining.pointclustering import pretrain_on_scenes
+from pcl_kit.pretraining.pointclustering import pretrain_on_scenes, pretrain_on_shapes
+from pcl_kit.pretraining.rivals import RIVALS, pretrain_rival
 from pcl_kit.sorting import jobs
 from pcl_kit.training import checkpoints
 from pcl_kit.training.loop import Schedule
@@ -41,7 +43,7 @@ FEW = Schedule(0, 4, 3e-3, min_steps=3)
 
 @pytest.fixture(scope="module")
 def brief(tiny):
-    stages = ("pretraining", "heads", "joint", "scenes")
+    stages = ("pretraining", "heads", "joint", "scenes", "shapes")
     changes = {stage: replace(getattr(tiny, stage), schedule=FEW) for stage in stages}
     plan = replace(tiny.downstream, classification=FEW, parts=FEW, rooms=FEW)
     return replace(tiny, downstream=plan, **changes)
@@ -139,6 +141,18 @@ def test_pretraining_then_every_task(name, rooms, three_classes, brief, tmp_path
     for task in (Classification(few, brief), PartSegmentation(few, brief), segmentation):
         assert np.isfinite(list(evaluate(backbone, task, probe=name == "dgcnn").values())).all()
     assert len(segmentation.cluster(backbone)[0]) == len(rooms[3].xyz)
+
+
+def test_rivals_shapes_and_a_kept_model(rooms, three_classes, clouds, brief, tmp_path):
+    bank, backbone = frame_bank(rooms[:3], brief.scenes), brief.backbone("point_vit")
+    histories = [pretrain_rival(method, backbone, bank, brief.scenes)[1] for method in RIVALS]
+    histories.append(pretrain_on_shapes(backbone, clouds[:8], brief.shapes)[1])
+    assert all(history.losses.isfinite().all() for history in histories)
+    examples = RoomSegmentation(rooms, brief).examples(each=20)
+    fine_tune(backbone, examples, FEW, pace=0.1)[0].save(tmp_path)
+    assert TunedModel.load(tmp_path).segment(rooms[3].xyz).shape == rooms[3].labels.shape
+    model, _ = fine_tune(backbone, Classification(three_classes, brief).examples(each=2), FEW)
+    assert model.classify(three_classes.clouds[:5]).shape == (5,)
 
 
 def test_dinov2_gets_large_batches(clouds, dino, monkeypatch):

@@ -1,7 +1,7 @@
 """Weak and strong augmentation (alpha and beta in PointCluster), batched on the device."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
@@ -25,9 +25,14 @@ class Augmentation:
     scale: float = 0.0  # each axis is stretched by up to 1 + scale, or shrunk by its inverse
     translate: float = 0.0  # in units of the cloud's radius
     jitter: float = 0.0  # standard deviation; clipped at five times that
+    shift: float = 0.0  # as `translate`, but level
 
     def __call__(self, clouds: Tensor, n_points: int, generator: Generator) -> Tensor:
         """(B, N, 3) -> (B, n_points, 3). Points must be in random order, as `prepare` gives."""
+        return self.move(to_unit_sphere(self.cut(clouds, n_points, generator).mT).mT, generator)
+
+    def cut(self, clouds: Tensor, n_points: int, generator: Generator) -> Tensor:
+        """Only the operations before `mirror`, which leave the points in their places."""
         uniform = partial(_uniform, generator, len(clouds))
         axes = clouds.mT.contiguous()  # (B, 3, N): reductions over points vectorise
         low, high = axes.amin(2, keepdim=True), axes.amax(2, keepdim=True)
@@ -48,8 +53,7 @@ class Augmentation:
         count = kept_so_far[:, -1:]
         ranks = (slots.long() + (uniform(0, 1, 1) * count).long()) % count
         rows = torch.searchsorted(kept_so_far, ranks + 1)
-        axes = to_unit_sphere(axes.gather(2, rows[:, None].expand(-1, 3, -1)))
-        return self.move(axes.mT, generator)
+        return axes.gather(2, rows[:, None].expand(-1, 3, -1)).mT
 
     @full_precision
     def move(self, clouds: Tensor, generator: Generator) -> Tensor:
@@ -68,6 +72,8 @@ class Augmentation:
         if self.jitter:
             noise = torch.randn(axes.shape, generator=generator, device=axes.device)
             axes += self.jitter * noise.clamp_(-5, 5)
+        if self.shift:
+            axes[:, :2] += uniform(-self.shift, self.shift, 2, 1)
         return axes.mT.contiguous()
 
 
@@ -101,5 +107,7 @@ STRONG = Augmentation(
     jitter=0.01,
 )
 LABELLED = Augmentation(crop=0.1, mirror=0.5, turn=0.1, scale=0.15, translate=0.05, jitter=0.005)
-SCENE = Augmentation(mirror=0.5, spin=180, rotate=3, scale=0.12, translate=0.04, jitter=0.003)
-ROOM = SCENE
+ROOM = Augmentation(mirror=0.5, spin=180, rotate=3, scale=0.12, translate=0.04, jitter=0.003)
+# Without the shift, a point's distance from the frame's axis would give it away in both views.
+SCENE = replace(ROOM, shift=0.5)
+UNLABELLED = replace(STRONG, turn=0.1)

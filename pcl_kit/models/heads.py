@@ -7,6 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from pcl_kit.models.layers import Dense
+
 
 def projection_head(width: int, hidden: int, out: int) -> nn.Module:
     """The projection g of PointCluster's Eq. 1: (B, width) -> (B, out)."""
@@ -16,6 +18,11 @@ def projection_head(width: int, hidden: int, out: int) -> nn.Module:
         nn.ReLU(),
         nn.Linear(hidden, out),
     )
+
+
+def point_projection(width: int, out: int) -> nn.Module:
+    """The same for features of any layout: (..., width) -> (..., out)."""
+    return nn.Sequential(Dense(width, max(64, width // 2)), nn.Linear(max(64, width // 2), out))
 
 
 class ClusterHeads(nn.Module):

@@ -6,13 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from sklearn.cluster import DBSCAN
-from torch import Tensor
+from torch import Generator, Tensor
 
 from pcl_kit.data.frames import random_frames
 from pcl_kit.data.scenes import Scene
+from pcl_kit.device import device
 from pcl_kit.errors import InputError
+from pcl_kit.geometry.patches import normals, patches
 from pcl_kit.progress import progress
-from pcl_kit.training.checkpoints import cached
+from pcl_kit.training.checkpoints import Tensors, cached
+from pcl_kit.training.loop import draw
 from pcl_kit.training.settings import SceneTraining
 
 MOST_INSTANCES = 24  # per frame; smaller ones count as noise
@@ -22,7 +25,7 @@ _HEAD_HEIGHT = 1.5  # a ceiling lies above it, and a wall reaches it
 
 
 def dbscan(xyz: np.ndarray, radius: float) -> np.ndarray:
-    """(n, 3) -> (n,) clusters, with -1 for noise."""
+    """(n, D) -> (n,) clusters, with -1 for noise."""
     return DBSCAN(radius, min_samples=5).fit_predict(xyz) if len(xyz) else np.zeros(0, int)
 
 
@@ -59,10 +62,21 @@ def _fullest_slab(offsets: np.ndarray) -> tuple[int, float]:
     return direction, low + (slab + 0.5) * _SLAB
 
 
-def pseudo_instances(xyz: np.ndarray, radius: float) -> np.ndarray:
-    """A frame (n, 3) -> (n,) instances, numbered from the largest, with -1 for noise."""
+def with_facing(xyz: np.ndarray, weight: float) -> np.ndarray:
+    """(n, 3) -> (n, 6): each point, and `weight` metres times its normal without signs."""
+    if len(xyz) < _SMALLEST or not weight:
+        return xyz
+    facing = normals(patches(torch.from_numpy(xyz).float()[None])[1])[0]
+    return np.c_[xyz, weight * facing.abs().numpy()]
+
+
+def pseudo_instances(xyz: np.ndarray, radius: float, facing: float = 0.3) -> np.ndarray:
+    """A frame (n, 3) -> (n,) instances, numbered from the largest, with -1 for noise.
+
+    `facing` parts surfaces that meet at an angle, such as a table and the chair that touches it.
+    """
     found = find_planes(xyz)
-    rest = dbscan(xyz[found < 0], radius)
+    rest = dbscan(with_facing(xyz[found < 0], facing), radius)
     found[found < 0] = np.where(rest < 0, -1, rest + found.max() + 1)
     sizes = np.bincount(found[found >= 0], minlength=found.max() + 2)  # the spare place is -1's
     rank = np.argsort(np.argsort(-sizes, kind="stable"))
@@ -74,19 +88,26 @@ class FrameBank:
     clouds: Tensor  # (F, n, 3), points in random order
     instances: Tensor  # (F, n)
 
+    def on_device(self) -> FrameBank:
+        return FrameBank(self.clouds.to(device()), self.instances.to(device()))
 
-def frame_bank(scenes: Sequence[Scene], settings: SceneTraining) -> FrameBank:
+    def batch(self, settings: SceneTraining, generator: Generator) -> Tensor:
+        """(B, n, 3) random frames, whole."""
+        return self.clouds[draw(len(self.clouds), settings.schedule.batch, generator)]
+
+
+def frame_bank(scenes: Sequence[Scene], settings: SceneTraining, seed: int = 0) -> FrameBank:
     """Frames with their pseudo-instances, computed once. Each keeps twice what a step uses."""
     if not scenes:
         raise InputError("there is no training scene")
     sizes = 2 * settings.points, settings.frames, settings.radius
-    bank = cached("frames", _cut_frames, scenes, *sizes)
+    bank = cached("frames", _cut_frames, scenes, *sizes, seed)
     return FrameBank(bank["clouds"], bank["instances"])
 
 
-def _cut_frames(scenes: Sequence[Scene], n: int, count: int, radius: float) -> dict[str, Tensor]:
+def _cut_frames(scenes: Sequence[Scene], n: int, count: int, radius: float, seed: int) -> Tensors:
     clouds, instances = [], []
-    for frame in progress(random_frames(scenes, count), "instances"):
+    for frame in progress(random_frames(scenes, count, seed), "instances"):
         clouds.append(frame.cloud(n))
         instances.append(np.resize(pseudo_instances(frame.xyz, radius), n))
     return {"clouds": torch.stack(clouds), "instances": torch.tensor(np.array(instances, np.int8))}

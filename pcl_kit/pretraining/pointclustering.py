@@ -11,7 +11,7 @@ from torch import Generator, Tensor, nn
 from pcl_kit.device import device, full_precision
 from pcl_kit.errors import InputError
 from pcl_kit.models import Backbone
-from pcl_kit.models.layers import Dense
+from pcl_kit.models.heads import point_projection
 from pcl_kit.pretraining.instances import MOST_INSTANCES, FrameBank
 from pcl_kit.training.loop import History, draw, seeded, train
 from pcl_kit.training.losses import labelled_cross_entropy
@@ -20,111 +20,165 @@ from pcl_kit.training.settings import SceneTraining
 
 TERMS = ("point, inner", "point, cross", "instance, inner", "instance, cross")
 _WIDTH = 32  # of the features that are clustered
+_MEMBERS = 10  # instances to a cluster, at least
 
 
 @full_precision
-def clustering_loss(features: Tensor, prototypes: Tensor, labels: Tensor, tau: float) -> Tensor:
-    """L_c, averaged: features (..., N, D), prototypes (..., K, D), labels (..., N).
+def clustering_loss(
+    features: Tensor, prototypes: Tensor, labels: Tensor, tau: float, weights: Tensor | float = 1.0
+) -> Tensor:
+    """L_c, averaged: features (..., N, D), prototypes (..., K, D), labels and weights (..., N).
 
     Labels of -1 are left out, and so are prototypes of length 0.
     """
     absent = -1e4 * ~prototypes.any(-1)
     logits = (features @ (prototypes / tau).mT) + absent[..., None, :]
-    return labelled_cross_entropy(logits, labels)
+    return labelled_cross_entropy(logits, labels, weights)
 
 
 def invariance_losses(
-    features: Tensor, prototypes: Tensor, labels: Tensor, tau: float, cross_view: bool = True
+    features: Tensor,
+    prototypes: Tensor,
+    labels: Tensor,
+    tau: float,
+    cross_view: bool = True,
+    weights: Tensor | float = 1.0,
 ) -> Tensor:
     """(L_ine, L_cro) from `clustering_loss`'s arguments with the two views along a first axis."""
-    inner = 2 * clustering_loss(features, prototypes, labels, tau)
+    inner = 2 * clustering_loss(features, prototypes, labels, tau, weights)
     if not cross_view:
         return F.pad(inner[None], (0, 1))
-    return torch.stack(
-        [inner, 2 * clustering_loss(features, prototypes.flip(0), labels.flip(0), tau)]
-    )
+    cross = 2 * clustering_loss(features, prototypes.flip(0), labels.flip(0), tau, weights)
+    return torch.stack([inner, cross])
+
+
+def membership(instances: Tensor, count: int = MOST_INSTANCES) -> Tensor:
+    """(..., N) -> (..., I, N): 1 where a point is of an instance."""
+    return (
+        instances[..., None, :] == torch.arange(count, device=instances.device)[:, None]
+    ).float()
 
 
 @full_precision
-def pool_instances(features: Tensor, instances: Tensor) -> Tensor:
-    """The mean direction of each instance, or 0: (..., N, D) and (..., N) -> (..., I, D)."""
-    member = (
-        instances[..., None, :] == torch.arange(MOST_INSTANCES, device=features.device)[:, None]
-    )
-    return F.normalize(member.to(features.dtype) @ features, dim=-1)
+def pool_instances(features: Tensor, member: Tensor) -> Tensor:
+    """The mean direction of each instance, or 0: (..., N, D) and (..., I, N) -> (..., I, D)."""
+    return F.normalize(member @ features, dim=-1)
 
 
 class PointClustering(nn.Module):
     """One training step gives the four `TERMS`; those that are switched off are 0."""
 
+    order: Tensor  # (F,) of the examples in this epoch
+    memory: Tensor  # (2, M, D) each view's last feature for every instance of every example
+    assigned: Tensor  # (2, M) and their clusters
     centres: Tensor  # (2, K^I, D) each view's instance prototypes
-    assigned: Tensor  # (2, F, I) each view's cluster for every instance of every frame
 
-    def __init__(self, backbone: Backbone, bank: FrameBank, settings: SceneTraining) -> None:
+    def __init__(
+        self, backbone: Backbone, width: int, clouds: Tensor, each: int, settings: SceneTraining
+    ) -> None:
         super().__init__()
-        self.backbone, self.settings = backbone, settings
-        self.project = nn.Sequential(Dense(backbone.point_width, 64), nn.Linear(64, _WIDTH))
-        self.clouds, self.instances = bank.clouds.to(device()), bank.instances.to(device())
-        if settings.whole_frames:
-            self.instances = torch.zeros_like(self.instances)
+        self.backbone, self.clouds, self.settings = backbone, clouds.to(device()), settings
+        self.project = point_projection(width, _WIDTH)
+        self.register_buffer("order", torch.arange(len(clouds)))
+        self.register_buffer("memory", torch.zeros(2, len(clouds) * each, _WIDTH))
+        self.register_buffer("assigned", torch.full(self.memory.shape[:2], -1))
         self.register_buffer("centres", torch.zeros(2, settings.clusters, _WIDTH))
-        self.register_buffer("assigned", torch.full((2, len(self.clouds), MOST_INSTANCES), -1))
 
-    def embed(self, clouds: Tensor) -> Tensor:
-        """(B, N, 3) -> (B, N, D) of length 1."""
-        return F.normalize(self.project(self.backbone.per_point(clouds)).float(), dim=2)
+    def two_views(self, rows: Tensor, generator: Generator) -> tuple[Tensor, Tensor, Tensor]:
+        """Features (2, B, N, D), instances (B, N), and each instance's row of `memory` (B, I)."""
+        raise NotImplementedError
 
-    def two_views(self, rows: Tensor, generator: Generator) -> tuple[Tensor, Tensor]:
-        """Features (2, B, N, D) of two transformed copies of the same points; instances (B, N)."""
-        points = draw(self.clouds.shape[1], self.settings.points, generator)
-        views = self.settings.augment.move(self.clouds[rows.repeat(2)][:, points], generator)
-        features = shared(self.embed, views).unflatten(0, (2, -1))
-        return features, self.instances[rows][:, points].long()
-
-    @torch.no_grad()
-    def cluster_instances(self, generator: Generator) -> None:
-        """k-means over the instances of every frame, once for each view."""
-        order = draw(len(self.clouds), len(self.clouds), generator)
-        batches = order.tensor_split(math.ceil(len(order) / self.settings.schedule.batch))
-        pooled = torch.cat([pool_instances(*self.two_views(b, generator)) for b in batches], dim=1)
-        pooled = pooled[:, order.argsort()]
-        present = pooled[0].any(2)
-        if not (count := min(self.settings.clusters, int(present.sum()))):
-            raise InputError("DBSCAN found no instance: are the scenes in metres?")
-        self.assigned.fill_(-1)
+    def cluster_instances(self) -> None:
+        """k-means over the instances of every example, once for each view."""
+        present = self.memory[0].any(1)
+        count = max(1, min(self.settings.clusters, int(present.sum()) // _MEMBERS))
         self.centres.zero_()
-        for view, features in enumerate(pooled):
-            found = KMeans(count, n_init=3, random_state=0).fit(features[present].cpu())
+        for view, features in enumerate(self.memory):
+            found = KMeans(count, n_init=1, random_state=0).fit(features[present].cpu())
             self.centres[view, :count] = F.normalize(torch.tensor(found.cluster_centers_), dim=1)
             self.assigned[view, present] = torch.tensor(found.labels_).to(self.assigned)
 
     def forward(self, step: int, generator: Generator) -> Tensor:
-        s, losses = self.settings, self.centres.new_zeros(2, 2)
-        if s.instance_level and step % math.ceil(len(self.clouds) / s.schedule.batch) == 0:
-            self.cluster_instances(generator)
-        rows = draw(len(self.clouds), s.schedule.batch, generator)
-        features, instances = self.two_views(rows, generator)
-        pooled = pool_instances(features, instances)
+        s, count, losses = self.settings, len(self.clouds), self.centres.new_zeros(2, 2)
+        batches = math.ceil(count / s.schedule.batch)
+        epoch, at = divmod(step, batches)
+        waited = round(s.point_level * s.patience * s.schedule.steps(count) / batches)
+        has_clusters = s.instance_level and epoch >= max(1, waited)
+        if at == 0:
+            self.order = draw(count, count, generator)
+            if has_clusters:
+                self.cluster_instances()
+
+        features, instances, places = self.two_views(
+            self.order.tensor_split(batches)[at], generator
+        )
+        member = membership(instances, places.shape[1])
+        pooled = pool_instances(features.detach(), member)
+        self.memory[:, places] = pooled.where(pooled.any(3, keepdim=True), self.memory[:, places])
+        weights = (member * member.sum(2, keepdim=True).clamp_min(4) ** -s.evenness).sum(1)
+        labels = instances.expand(2, -1, -1)
         if s.point_level:
-            labels = instances.expand(2, -1, -1)
             losses[0] = invariance_losses(
-                features, pooled.detach(), labels, s.temperature, s.cross_view
+                features, pooled, labels, s.temperature, s.cross_view, weights
             )
-        if s.instance_level:
-            labels = self.assigned[:, rows].where(pooled.any(3), -1).flatten(1)
-            pooled = pooled.flatten(1, 2)
-            losses[1] = invariance_losses(pooled, self.centres, labels, s.temperature, s.cross_view)
+        if has_clusters or not s.point_level:  # each point takes its instance's cluster
+            labels = self.assigned[:, places].gather(2, labels.clamp_min(0)).where(labels >= 0, -1)
+            centres, tau = self.centres[:, None], s.temperature / 2
+            terms = invariance_losses(features, centres, labels, tau, s.cross_view, weights)
+            losses[1] = s.instance_weight * terms
         return losses.flatten()
+
+
+class OnFrames(PointClustering):
+    def __init__(self, backbone: Backbone, bank: FrameBank, settings: SceneTraining) -> None:
+        super().__init__(backbone, backbone.point_width, bank.clouds, MOST_INSTANCES, settings)
+        self.instances = bank.instances.to(device()) * (not settings.whole_frames)
+
+    def embed(self, clouds: Tensor) -> Tensor:
+        return F.normalize(self.project(self.backbone.per_point(clouds)).float(), dim=2)
+
+    def two_views(self, rows: Tensor, generator: Generator) -> tuple[Tensor, Tensor, Tensor]:
+        """Two transformed copies of the same points."""
+        points = draw(self.clouds.shape[1], self.settings.points, generator)
+        views = self.settings.augment.move(self.clouds[rows.repeat(2)][:, points], generator)
+        features = shared(self.embed, views).unflatten(0, (2, -1))
+        places = MOST_INSTANCES * rows[:, None] + torch.arange(MOST_INSTANCES, device=rows.device)
+        return features, self.instances[rows][:, points].long(), places
+
+
+class OnShapes(PointClustering):
+    """A batch stands for one frame, and each shape in it for an instance of one point."""
+
+    def __init__(self, backbone: Backbone, clouds: Tensor, settings: SceneTraining) -> None:
+        super().__init__(backbone, backbone.width, clouds, 1, settings)
+
+    def two_views(self, rows: Tensor, generator: Generator) -> tuple[Tensor, Tensor, Tensor]:
+        views = self.settings.augment(self.clouds[rows.repeat(2)], self.settings.points, generator)
+        features = F.normalize(self.project(shared(self.backbone, views)).float(), dim=1)
+        instances = torch.arange(len(rows), device=rows.device)
+        return features.unflatten(0, (2, 1, -1)), instances[None], rows[None]
 
 
 def pretrain_on_scenes(
     backbone: Backbone, bank: FrameBank, settings: SceneTraining, seed: int = 0
 ) -> tuple[Backbone, History]:
     """A trained copy of `backbone`."""
-    if not (settings.point_level or settings.instance_level):
-        raise InputError("point_level and instance_level are both off, which leaves no loss")
+    if not (bank.instances >= 0).any():
+        raise InputError("DBSCAN found no instance: are the scenes in metres?")
     with seeded(seed):
-        task = PointClustering(copy.deepcopy(backbone), bank, settings)
-    count = len(bank.clouds)
-    history = train(task, settings.schedule, count, name="pointclustering", seed=seed)
-    return task.backbone, history
+        return _trained(OnFrames(copy.deepcopy(backbone), bank, settings), seed)
+
+
+def pretrain_on_shapes(
+    backbone: Backbone, clouds: Tensor, settings: SceneTraining, seed: int = 0
+) -> tuple[Backbone, History]:
+    """The same from prepared clouds (N, n, 3), for networks that will name whole shapes."""
+    with seeded(seed):
+        return _trained(OnShapes(copy.deepcopy(backbone), clouds, settings), seed)
+
+
+def _trained(task: PointClustering, seed: int) -> tuple[Backbone, History]:
+    if not (task.settings.point_level or task.settings.instance_level):
+        raise InputError("point_level and instance_level are both off, which leaves no loss")
+    schedule, count = task.settings.schedule, len(task.clouds)
+    return task.backbone, train(task, schedule, count, name="pointclustering", seed=seed)

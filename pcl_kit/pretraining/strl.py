@@ -11,7 +11,7 @@ from torch import Generator, Tensor, nn
 from pcl_kit.device import device
 from pcl_kit.models import Backbone
 from pcl_kit.models.heads import projection_head
-from pcl_kit.training.loop import History, draw, seeded, train
+from pcl_kit.training.loop import History, draw, follow, seeded, train
 from pcl_kit.training.processes import shared
 from pcl_kit.training.settings import Encoder, Pretraining
 
@@ -38,9 +38,8 @@ class STRL(nn.Module):
         views = self.sizes.strong(self.clouds[rows.repeat(2)], self.sizes.points, generator)
         done = step / self.schedule.steps(len(self.clouds))
         rate = (1 - _MOMENTUM) * (1 + math.cos(math.pi * done)) / 2
+        follow(self.target, self.online, rate)
         with torch.no_grad():
-            for slow, fast in zip(self.target.parameters(), self.online.parameters(), strict=True):
-                slow.lerp_(fast, rate)
             other_view = shared(self.target, views).roll(len(rows), 0)
         return 2 * prediction_loss(self.predict(shared(self.online, views)), other_view)[None]
 

@@ -146,3 +146,10 @@ def on_host(generator: Generator) -> Generator:
     """A stream on the CPU for the same step, whose draws can be read without waiting."""
     is_there = generator.device.type == "cpu"
     return generator if is_there else Generator().manual_seed(generator.initial_seed())
+
+
+@torch.no_grad()
+def follow(trailing: nn.Module, leading: nn.Module, rate: float) -> None:
+    """Move one network's weights a share of the way to its twin's."""
+    for slow, fast in zip(trailing.parameters(), leading.parameters(), strict=True):
+        slow.lerp_(fast, rate)

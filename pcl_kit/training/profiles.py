@@ -1,8 +1,9 @@
-"""The three sizes of every stage. A profile changes numbers, never code paths."""
+"""The three sizes of every stage."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
+from pcl_kit.data.augment import UNLABELLED
 from pcl_kit.device import device
 from pcl_kit.errors import InputError
 from pcl_kit.models import BACKBONES, Backbone
@@ -23,6 +24,7 @@ class Profile:
     backbones: dict[str, dict[str, Any]]  # the sizes of each, where they are not the published
     pyramid: dict[str, Any]  # the same for the encoder of Point-M2AE and I2P-MAE
     scenes: SceneTraining
+    shapes: SceneTraining  # PointClustering on single shapes
     downstream: Downstream
     retraining: float  # the share of its budget that a network gets in an ablation
     downloads: bool = True  # whether DINOv2 may be fetched
@@ -94,15 +96,16 @@ LAPTOP = Profile(
         "heads": 2,
         "group": (12, 4, 4),
     },
-    scenes=SceneTraining(
-        Schedule(12, 8, 4e-3, 0.01, "adamw", min_steps=200), points=1024, frames=16
+    scenes=SceneTraining(Schedule(9, 8, 4e-3, 0.01, "adamw", min_steps=200), points=512),
+    shapes=SceneTraining(
+        Schedule(2, 32, 4e-3, 0.01, "adamw", min_steps=300), points=256, augment=UNLABELLED
     ),
     downstream=Downstream(
         shape_points=256,
         part_points=512,
-        classification=Schedule(3, 32, 3e-3, 0.05, "adamw", min_steps=400),
+        classification=Schedule(2, 32, 3e-3, 0.05, "adamw", min_steps=200),
         parts=Schedule(3, 16, 3e-3, 0.05, "adamw", min_steps=200),
-        rooms=Schedule(10, 8, 3e-3, 0.05, "adamw", min_steps=450),
+        rooms=Schedule(6, 8, 3e-3, 0.05, "adamw", min_steps=400),
     ),
     retraining=1 / 3,
 )
@@ -115,14 +118,18 @@ QUICK = replace(
     heads=replace(LAPTOP.heads, width=32, copies=8),
     backbones=LAPTOP.backbones
     | {"pointnet2": LAPTOP.backbones["pointnet2"] | {"centres": (64, 16), "top": (64, 128)}},
-    scenes=SceneTraining(Schedule(24, 8, 4e-3, 0.01, "adamw"), points=512, frames=6),
+    scenes=SceneTraining(Schedule(24, 8, 4e-3, 0.01, "adamw"), points=256, frames=6),
+    shapes=replace(LAPTOP.shapes, schedule=Schedule(4, 32, 4e-3, 0.01, "adamw"), points=128),
     downstream=Downstream(
         shape_points=128,
         part_points=256,
         classification=Schedule(0, 32, 5e-3, 0.05, "adamw", min_steps=60),
         parts=Schedule(0, 16, 5e-3, 0.05, "adamw", min_steps=80),
         rooms=Schedule(0, 8, 5e-3, 0.05, "adamw", min_steps=80),
+        frames=4,
+        rates=(1e-2,),
         backbones=("pointnet2",),
+        variants=0.25,
     ),
     retraining=0.2,
     downloads=False,
@@ -157,14 +164,15 @@ FULL = Profile(
     view_size=224,
     backbones={},
     pyramid={},
-    scenes=SceneTraining(Schedule(100, 32, 1e-3, 0.01, "adamw"), points=8192, frames=16),
+    scenes=SceneTraining(Schedule(100, 32, 1e-3, 0.01, "adamw"), points=8192),
+    shapes=SceneTraining(Schedule(100, 32, 1e-3, 0.01, "adamw"), points=1024, augment=UNLABELLED),
     downstream=Downstream(
         shape_points=1024,
         part_points=2048,
         classification=Schedule(300, 32, 5e-4, 0.05, "adamw"),
         parts=Schedule(300, 16, 2e-4, 0.05, "adamw"),
         rooms=Schedule(100, 16, 1e-3, 0.05, "adamw"),
-        full_grid=True,
+        rates=(2e-4, 5e-4, 1e-3),
     ),
     retraining=1,
 )

@@ -78,14 +78,17 @@ class Joint:
 
 @dataclass(frozen=True)
 class SceneTraining:
-    """PointClustering. An epoch is one pass over the frames."""
+    """PointClustering. An epoch is one pass over the frames, or over the shapes."""
 
     schedule: Schedule
     points: int  # of a frame, as a network sees it
-    frames: int  # cut from each scene
+    frames: int = 16  # cut from each scene
     radius: float = 0.1  # DBSCAN's, in metres
-    temperature: float = 0.2
-    clusters: int = 20  # K^I
+    temperature: float = 0.2  # the instance level has half of it
+    evenness: float = 0.5  # 0 weights all points alike, and 1 all instances
+    clusters: int = 300  # K^I
+    patience: float = 0.5  # the share of the steps before the instance level joins
+    instance_weight: float = 0.3
     point_level: bool = True
     instance_level: bool = True
     cross_view: bool = True
@@ -103,5 +106,6 @@ class Downstream:
     parts: Schedule
     rooms: Schedule
     frames: int = 16  # cut from each labelled scene
+    rates: tuple[float, ...] = (1e-3, 3e-3, 1e-2)  # of which scratch gets its best
     backbones: tuple[str, ...] = ("pointnet2", "sr_unet", "point_vit")
-    full_grid: bool = False  # otherwise: parts for the first backbone, and one set of rooms
+    variants: float = 1.0  # the share of the pre-training steps that rivals and ablations get

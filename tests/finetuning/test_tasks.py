@@ -106,10 +106,8 @@ def test_a_few_labelled_points_are_all_that_is_known_and_every_frame_has_its_own
 def test_the_rate_is_chosen_without_the_test_data(three_classes, rooms, brief):
     task = Classification(three_classes, brief)
     trial = task.rehearsal()
-    assert (
-        not (task.test & (trial.train | trial.test)).any()
+    assert not (task.test & (trial.train | trial.test)).any()
     assert not (trial.train & trial.test).any()
-    )
     assert best_rate(brief.backbone("dgcnn"), task, [1e-9, 1e-2, 1e-8], each=5) == 1e-2
     trial = RoomSegmentation(rooms, brief).rehearsal()
     assert sorted(s.name for s in trial.train + trial.test) == [s.name for s in rooms[:3]]

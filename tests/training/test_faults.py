@@ -23,13 +23,16 @@ from pcl_kit.clustering.published import PublishedRun
 from pcl_kit.clustering.self_labelling import HeadTraining
 from pcl_kit.data.augment import WEAK
 from pcl_kit.finetuning.training import Examples, FineTuning, fine_tune
+from pcl_kit.finetuning.tuned import Purpose
 from pcl_kit.models.image_towers import FrozenDinov2
 from pcl_kit.pretraining.crosspoint import CrossPoint
+from pcl_kit.pretraining.depth_contrast import DepthContrast
 from pcl_kit.pretraining.image_guided import I2PMAE, pretrain_i2p_mae
 from pcl_kit.pretraining.instances import frame_bank
 from pcl_kit.pretraining.multiscale import PointM2AE, pretrain_point_m2ae
 from pcl_kit.pretraining.point_mae import Masking, PointMAE, pretrain_point_mae
 from pcl_kit.pretraining.pointclustering import PointClustering, pretrain_on_scenes
+from pcl_kit.pretraining.rivals import pretrain_rival
 from pcl_kit.pretraining.strl import STRL, pretrain_strl
 from pcl_kit.training import checkpoints, loop
 from pcl_kit.training.profiles import FULL
@@ -37,7 +40,7 @@ from pcl_kit.training.profiles import FULL
 STEPS = loop.Schedule(0, 4, 3e-3, min_steps=5)
 NAMES = {CrossPoint: "crosspoint", HeadTraining: "heads", JointTraining: "joint", STRL: "strl"}
 NAMES |= {PointMAE: "point_mae", PointClustering: "pointclustering", FineTuning: "finetuning"}
-NAMES |= {PointM2AE: "point_m2ae", I2PMAE: "i2p_mae"}
+NAMES |= {PointM2AE: "point_m2ae", I2PMAE: "i2p_mae", DepthContrast: "rival"}
 
 
 def brief(profile, schedule=STEPS):
@@ -59,8 +62,11 @@ def trained(stage, clouds, rooms, profile):
     if stage is PointClustering:
         bank = frame_bank(rooms, profile.scenes)
         return pretrain_on_scenes(profile.backbone("sr_unet"), bank, profile.scenes)
+    if stage is DepthContrast:
+        bank = frame_bank(rooms, profile.scenes)
+        return pretrain_rival("DepthContrast", profile.backbone("pointnet2"), bank, profile.scenes)
     if stage is FineTuning:
-        examples = Examples(clouds, (clouds[..., 2] > 0).long(), 2, 64, WEAK)
+        examples = Examples(clouds, (clouds[..., 2] > 0).long(), Purpose("parts", "ab", 64), WEAK)
         return fine_tune(profile.backbone("pointnet2"), examples, profile.joint.schedule)
     return PublishedRun(clouds, 3, profile).stage3
 
