@@ -39,7 +39,7 @@ lab: .venv/installed
 
 # Refresh the outputs stored in notebooks/.
 notebooks: .venv/installed
-	$(NEW_CACHE) && PATH="$(CURDIR)/$(BIN):$$PATH" jupyter nbconvert notebooks/*.ipynb \
+	$(NEW_CACHE) && PATH="$(CURDIR)/$(BIN):$$PATH" jupyter nbconvert notebooks/[0-9]*.ipynb \
 		--to notebook --execute --inplace --ExecutePreprocessor.record_timing=False \
 		--ExecutePreprocessor.store_widget_state=False
 

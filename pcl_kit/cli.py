@@ -175,7 +175,7 @@ def lab(
     usual = runner.COURSE if runner.CHECKOUT else Path("pcl-kit-course")
     folder = (folder or usual).expanduser()
     runner.copy_course(folder)
-    raise typer.Exit(subprocess.call([sys.executable, "-m", "jupyterlab"], cwd=folder))
+    raise typer.Exit(subprocess.call(runner.LAB, cwd=folder))
 
 
 def main() -> None:

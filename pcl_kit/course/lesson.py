@@ -34,6 +34,7 @@ from pcl_kit.geometry.pose import rotation_about
 from pcl_kit.models import Backbone
 from pcl_kit.output import claim
 from pcl_kit.training.profiles import Profile, get_profile
+from pcl_kit.viz.live import Live
 from pcl_kit.viz.tables import write_table
 
 
@@ -58,6 +59,7 @@ class Lesson:
         self.started = time.perf_counter()
         sns.set_theme("notebook", "ticks", "tab10", font_scale=0.85)
         plt.rcParams.update({"figure.dpi": 90, "figure.constrained_layout.use": True})
+        pd.set_option("display.max_colwidth", 100)
 
     @cached_property
     def collection(self) -> Shapes:
@@ -134,6 +136,18 @@ class Lesson:
         rows = {name: metrics.scores(self.labels, found) for name, found in clusters.items()}
         return pd.DataFrame(rows).T.round(3)
 
+    @property
+    def is_as_written(self) -> bool:
+        """Whether these are the data and the profile that the lesson's text speaks of."""
+        return not self.data and self.profile.name == "quick"
+
+    def confirm(self, holds: bool, statement: str) -> None:
+        """Assert what the text says. On other data, only report whether it holds."""
+        assert holds or not self.is_as_written, f"the text says that {statement}"
+        print(
+            f"Confirmed: {statement}." if holds else f"On these data it is untrue that {statement}."
+        )
+
     def figure(self, figure: Figure, name: str) -> None:
         """Show a figure, and save it as `out`/figures/`name`.png."""
         self._save(figure, name)
@@ -159,7 +173,9 @@ class Lesson:
             for key, values in choices.items()
         }
         self._save(first := redraw(), name)
-        display(HBox(list(sliders.values())))
+        display(
+            Live(HBox(list(sliders.values())), f"Run this cell to vary {' and '.join(sliders)}.")
+        )
         picture = display(first, display_id=True)
         for slider in sliders.values():
             slider.observe(lambda _: picture.update(redraw()), "value")

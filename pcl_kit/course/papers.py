@@ -72,3 +72,17 @@ INVARIANCE = {
     "instance level only": "93.0 / 82.6 or 93.4 / 83.1",
     "both levels": "94.1 / 84.5",
 }
+
+# Its comparison on S3DIS, in mIoU. Each method is on the backbone that the talk names.
+RIVALS = {
+    "PointContrast": "70.9 (SR-UNet, from 68.2)",
+    "DepthContrast": "71.5 (SR-UNet, from 68.2)",
+    "OcCo": "58.0 (DGCNN)",
+    "Point-MAE": "60.0 (PointViT, from 58.9)",
+}
+
+
+def on_s3dis(method: str, backbone: str) -> str:
+    """The talk's figure for a rival, for "Scratch" or for "PointClustering"."""
+    scratch, _, theirs = DOWNSTREAM["S3DIS"].get(backbone, "").partition(" / ")
+    return {"Scratch": scratch, "PointClustering": theirs, **RIVALS}[method]

@@ -1,4 +1,4 @@
-"""From one row per seed to a table, and from a table to a verdict."""
+"""From one row per seed to a table, from a table to a verdict, and the tables that we measured."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 from scipy import stats
 
+from pcl_kit.course.runner import RESULTS
 from pcl_kit.viz.tables import mean_and_spread
 
 COUNTS = ("Num", "Seconds")
@@ -16,20 +17,21 @@ def summarise(
     paper: Mapping[Any, Any] | None = None,
     headings: Sequence[str] = ("Paper, ShapeNet",),
     digits: int = 3,
+    keys: int = 1,
+    worst: str = "ACC",
 ) -> pd.DataFrame:
-    """The mean and spread of rows that share their first entry, beside the paper's figures."""
+    """The mean and spread of rows that share their first `keys` entries; the paper's figures."""
     frame = pd.DataFrame(rows)
-    groups = frame.groupby(frame.columns[0], sort=False)
+    groups = frame.groupby(list(frame.columns[:keys]), sort=False)
     table = pd.DataFrame(
         {
             name: groups[name].agg(mean_and_spread, digits=0 if name in COUNTS else digits)
-            for name in frame.columns[1:]
+            for name in frame.columns[keys:]
         }
     )
-    if "ACC" in frame and groups.size().max() > 1:
-        table.insert(
-            list(table).index("ACC") + 1, "Worst", groups["ACC"].min().map("{:.3f}".format)
-        )
+    if worst in frame and groups.size().max() > 1:
+        lowest = groups[worst].min().map(f"{{:.{digits}f}}".format)
+        table.insert(list(table).index(worst) + 1, "Worst", lowest)
     if paper is not None:
         theirs = pd.DataFrame(list(paper.values()), list(paper), list(headings))
         table = table.join(theirs).fillna("")
@@ -55,3 +57,11 @@ def verdict(gains: pd.Series) -> dict[str, str]:
         "95% interval": f"{low:.3f} to {high:.3f}",
         "Verdict": outcome,
     }
+
+
+def measured(run: str, name: str, *rows: str, columns: Sequence[str] = ()) -> pd.DataFrame:
+    """A table of results/, or its rows whose first cell starts with one of `rows`."""
+    table = pd.read_csv(RESULTS / run / "tables" / f"{name}.csv", dtype=str, keep_default_na=False)
+    print(table.pop("Run").iloc[0])
+    table = table.map(lambda cell: cell.removeprefix("'")).set_index(table.columns[0])
+    return table.loc[table.index.str.startswith(rows or ""), list(columns or table.columns)]

@@ -40,6 +40,10 @@ class SceneLesson(Lesson):
         super().__init__(*lesson, **named)
         self.scenes = scenes
 
+    @property
+    def is_as_written(self) -> bool:
+        return not self.scenes and super().is_as_written
+
     @cached_property
     def scene_sets(self) -> dict[str, list[Scene]]:
         sets = load_scenes(self.scenes) if self.scenes else {"generated rooms": builtin_rooms()}
@@ -79,5 +83,7 @@ class SceneLesson(Lesson):
         """After fine-tuning a pre-trained backbone, or from scratch if `start` only names one."""
         if isinstance(start, str):
             start, amount = self.profile.backbone(start, seed), replace(amount, pace=1.0)
-        rate, share, each = self.rate(start.name, task, amount), amount.share, amount.each
+        rates, share, each = self.profile.downstream.rates, amount.share, amount.each
+        is_slowed = amount.pace < 1  # the paces were tuned at the middle rate
+        rate = rates[len(rates) // 2] if is_slowed else self.rate(start.name, task, amount)
         return headline(evaluate(start, task, share, seed, each=each, rate=rate, pace=amount.pace))

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import shutil
+import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -17,14 +18,10 @@ from pcl_kit.output import claim
 _PACKAGE = Path(__file__).parents[1]
 CHECKOUT = None if (_PACKAGE / "notebooks").is_dir() else _PACKAGE.parent
 COURSE = (CHECKOUT or _PACKAGE) / "notebooks"
-_SOURCES = (
-    "data",
-    "scenes",
-    "parts",
-    "features",
-    "folder",
-    "pretrain_on",
-)  # parameters that name input
+RESULTS = COURSE.with_name("results")
+LAB = [sys.executable, "-m", "jupyterlab"]
+LAB += ["--ContentsManager.pre_save_hook=pcl_kit.viz.live.keep_captions"]
+_SOURCES = "data", "scenes", "parts", "features", "folder", "pretrain_on"  # these name input
 STAGING = "_PCL_KIT_STAGING"  # tells a lesson where to save until it has run to its end
 
 
@@ -34,7 +31,7 @@ class NotebookError(Exception):
 
 def find_notebooks(only: Sequence[str] = (), folder: Path = COURSE) -> list[Path]:
     """The course in order, or those of its notebooks that are named in full or by number."""
-    notebooks = sorted(folder.glob("*.ipynb"))
+    notebooks = sorted(folder.glob("[0-9]*.ipynb"))
     names = {name: nb for nb in notebooks for name in (nb.name, nb.stem, nb.stem.split("_")[0])}
     for name in only:
         if Path(name).name not in names:
@@ -47,7 +44,7 @@ def find_notebooks(only: Sequence[str] = (), folder: Path = COURSE) -> list[Path
 def copy_course(target: Path) -> None:
     """Copy the notebooks that `target` does not have yet."""
     target.mkdir(parents=True, exist_ok=True)
-    for notebook in find_notebooks():
+    for notebook in COURSE.glob("*.ipynb"):
         if not os.path.lexists(target / notebook.name):
             shutil.copyfile(notebook, target / notebook.name)
 
@@ -168,6 +165,8 @@ def _run(notebook: Path, result: Path, parameters: dict[str, object], saves_to: 
             parameters,
             progress_bar={"desc": notebook.stem, "leave": False, "disable": None},
             request_save_on_cell_execute=False,
+            # Jupyter interrupts a kernel before it ends it, which the kernel logs as an error.
+            extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
             config=Config({"KernelManager": {"transport_encryption": "auto"}}),
         )
     except papermill.PapermillExecutionError as error:

@@ -106,6 +106,6 @@ class Downstream:
     parts: Schedule
     rooms: Schedule
     frames: int = 16  # cut from each labelled scene
-    rates: tuple[float, ...] = (1e-3, 3e-3, 1e-2)  # of which scratch gets its best
+    rates: tuple[float, ...] = (3e-3, 1e-2, 3e-2)  # of which scratch gets its best
     backbones: tuple[str, ...] = ("pointnet2", "sr_unet", "point_vit")
     variants: float = 1.0  # the share of the pre-training steps that rivals and ablations get

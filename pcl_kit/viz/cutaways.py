@@ -1,7 +1,6 @@
 """Pictures of rooms and frames, cut open so that the furniture shows."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -11,6 +10,7 @@ from matplotlib.figure import Figure
 from pcl_kit.geometry.render import look_from
 from pcl_kit.viz import shapes
 from pcl_kit.viz.colours import colours
+from pcl_kit.viz.live import Live
 
 
 def _cut_open(xyz: np.ndarray, most: int) -> np.ndarray:
@@ -47,8 +47,8 @@ def show_scenes(
     return figure
 
 
-def view(clouds: Sequence[np.ndarray], labels: Sequence[np.ndarray]) -> Any:
+def view(clouds: Sequence[np.ndarray], labels: Sequence[np.ndarray]) -> Live:
     """The same as a rotatable k3d plot."""
     kept = [_cut_open(xyz, 6000) for xyz in clouds]
     cut, tints = ([a[rows] for a, rows in zip(own, kept, strict=True)] for own in (clouds, labels))
-    return shapes.view(cut, tints, point_size=0.03)
+    return shapes.view(cut, tints, point_size=0.03, elevation=60)

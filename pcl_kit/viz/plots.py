@@ -84,3 +84,20 @@ def cluster_count_evidence(
     axes.locator_params(axis="x", integer=True)
     axes.legend(frameon=False)
     return figure
+
+
+def label_curves(runs: pd.DataFrame) -> Figure:
+    """Score against the amount of labels, with a panel for each data set that has several."""
+    several = runs.groupby("Data").Labels.transform("nunique") > 1
+    runs = runs[several] if several.any() else runs
+    long = runs.melt(["Data", "Backbone", "Labels"], ["Pre-trained", "Scratch"], "Start", "score")
+    groups = long.groupby("Data", sort=False)
+    figure, panels = plt.subplots(
+        1, len(groups), figsize=(2 + 3.6 * len(groups), 3.2), squeeze=False
+    )
+    for panel, (name, own) in zip(panels[0], groups, strict=True):
+        lines = {"hue": "Backbone", "style": "Start", "legend": panel is panels[0, -1]}
+        sns.lineplot(own, x="Labels", y="score", errorbar="sd", marker="o", ax=panel, **lines)
+        panel.set_title(name, parse_math=False)
+    sns.move_legend(panel, "upper left", bbox_to_anchor=(1, 1), frameon=False)
+    return figure

@@ -1,7 +1,6 @@
 """Pictures of shapes: scatter plots, galleries and rotatable k3d views."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -12,8 +11,10 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from pcl_kit.data.augment import to_unit_sphere
+from pcl_kit.geometry.pose import rotation_about
 from pcl_kit.geometry.render import look_from
 from pcl_kit.viz.colours import colours
+from pcl_kit.viz.live import Live
 from pcl_kit.viz.pictures import CAMERA, thumbnails
 
 
@@ -74,15 +75,24 @@ def gallery(
 
 
 def view(
-    clouds: Sequence[ArrayLike], labels: Sequence[ArrayLike] | None = None, point_size: float = 0.05
-) -> Any:
+    clouds: Sequence[ArrayLike],
+    labels: Sequence[ArrayLike] | None = None,
+    point_size: float = 0.05,
+    elevation: float = 25,
+) -> Live:
     """A k3d plot of z-up clouds side by side, coloured as in `show_points`. Drag to rotate."""
     import k3d
 
-    plot = k3d.plot(grid_visible=False, height=320)
+    # Far enough for the row to fit a panel that is 2.3 times as wide as it is high.
+    distance = max(1, len(clouds) / 2.3) / np.tan(np.radians(9.5))
+    eye = distance * np.array([0, -np.cos(tilt := np.radians(elevation)), np.sin(tilt)])
+    plain = {"grid_visible": False, "menu_visibility": False, "axes_helper": 0, "height": 340}
+    plot = k3d.plot(**plain, camera_auto_fit=False, camera_fov=20, camera_mode="orbit")
     for i, cloud in enumerate(clouds):
-        points = _unit(cloud).numpy() + np.array([2.2 * i, 0, 0], np.float32)
+        points = (_unit(cloud) @ rotation_about(2, CAMERA[0].deg2rad())[0]).numpy()
+        points[:, 0] += 2 * i + 1 - len(clouds)
         rgb = (255 * colours(0 if labels is None else labels[i])).astype(np.uint32)
         packed = np.broadcast_to(rgb @ [1 << 16, 1 << 8, 1], len(points)).astype(np.uint32)
         plot += k3d.points(points, colors=packed, point_size=point_size, shader="3d")
-    return plot
+    plot.camera = [*eye, 0, 0, 0, 0, 0, 1]
+    return Live(plot, "Run this cell for a 3-D view that you can turn.")

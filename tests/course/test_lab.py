@@ -6,7 +6,6 @@ import os
 import secrets
 import shutil
 import subprocess
-import sys
 import time
 
 import nbformat
@@ -14,15 +13,21 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from pcl_kit.course.runner import LAB
+
 CELL = """
+import time
 import matplotlib.pyplot as plt
 import numpy as np
 from pcl_kit.course.lesson import Lesson
+from pcl_kit.progress import progress
 from pcl_kit.viz import shapes
 
 def draw(height=1):
     return plt.bar([0, 1], [1, height])[0].figure
 
+for _ in progress(range(8), "waiting"):
+    time.sleep(0.1)
 Lesson().explore(draw, "bars", height=[1, 5])
 shapes.view([np.random.default_rng(0).random((500, 3)) * [1, 3, 1]], [1])
 """
@@ -40,7 +45,8 @@ def lab(tmp_path):
     options += ["--LabApp.extension_manager=readonly", "--LabApp.news_url=None"]
     options += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
     own = {"JUPYTER_TOKEN": token, "JUPYTER_RUNTIME_DIR": home, "JUPYTER_CONFIG_DIR": home}
-    command = [sys.executable, "-m", "jupyterlab", *options]
+    own["PCL_KIT_QUIET"] = ""
+    command = [*LAB, *options]
     with subprocess.Popen(command, cwd=tmp_path, env=os.environ | own) as server:
         try:
             (notes,) = eventually(lambda: list(tmp_path.glob("jupyter/jpserver-*.json")))
@@ -59,7 +65,7 @@ def eventually(check):
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
-def test_k3d_draws_and_rotates_and_a_slider_redraws(lab):
+def test_k3d_draws_and_rotates_and_a_slider_redraws(lab, tmp_path):
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
@@ -80,7 +86,7 @@ def test_k3d_draws_and_rotates_and_a_slider_redraws(lab):
             rgb = np.array(Image.open(io.BytesIO(canvas.screenshot()))).astype(int)
             return rgb[..., 0] > rgb[..., 2] + 80
 
-        eventually(lambda: orange().sum() > 500)
+        eventually(lambda: orange().sum() > 5000)
         before, box = orange(), canvas.bounding_box()
         page.mouse.move(x := box["x"] + box["width"] / 2, y := box["y"] + box["height"] / 2)
         page.mouse.down()
@@ -93,3 +99,8 @@ def test_k3d_draws_and_rotates_and_a_slider_redraws(lab):
         page.locator(".noUi-handle").press("ArrowRight")
         eventually(lambda: picture.get_attribute("src") != first)
         assert picture.count() == 1
+
+        page.evaluate("jupyterapp.commands.execute('docmanager:save')")
+        eventually(lambda: "3-D view" in (tmp_path / "a.ipynb").read_text())
+        outputs = json.dumps(nbformat.read(tmp_path / "a.ipynb", 4).cells[0].outputs)
+        assert "vary height" in outputs and "widget" not in outputs and "waiting:" not in outputs

@@ -106,7 +106,7 @@ def test_copying_the_course_overwrites_nothing(tmp_path):
     (mine := tmp_path / COURSE[0].name).write_text("my notes")
     runner.copy_course(tmp_path)
     assert mine.read_text() == "my notes"
-    assert len(list(tmp_path.iterdir())) == len(COURSE)
+    assert len(list(tmp_path.iterdir())) == len(COURSE) + 1  # and the glossary
 
 
 @pytest.mark.parametrize("notebook", COURSE, ids=lambda path: path.stem)

@@ -8,9 +8,16 @@ import nbformat
 
 from pcl_kit.course.runner import find_notebooks
 
+STRICT = """
+def check(*arguments, lenient=check):
+    assert lenient(*arguments)
+    return True
+"""
+
 for path in find_notebooks():
     notebook = nbformat.read(path, as_version=4)
-    solutions = re.findall(r"```python\n(.*?)```", notebook.cells[-1].source, re.DOTALL)
-    assert solutions, f"{path.name} does not end with solved exercises"
-    notebook.cells += map(nbformat.v4.new_code_cell, solutions)
+    folded = [cell.source for cell in notebook.cells if "<summary>Solution" in cell.source]
+    solutions = [re.search(r"```python\n(.*?)```", text, re.DOTALL)[1] for text in folded]
+    assert len(solutions) >= 2 and all("check(" in code for code in solutions), path.name
+    notebook.cells += map(nbformat.v4.new_code_cell, [STRICT, *solutions])
     nbformat.write(notebook, Path(sys.argv[1], path.name))

@@ -92,7 +92,7 @@ def test_a_killed_stage_resumes_to_the_same_weights(stage, clouds, rooms, tiny, 
             yield step
 
     monkeypatch.setattr(checkpoints, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr("tqdm.auto.tqdm", dies_once)
+    monkeypatch.setattr("tqdm.tqdm", dies_once)
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     monkeypatch.delenv("PCL_KIT_QUIET", raising=False)
     with pytest.raises(KeyboardInterrupt):
