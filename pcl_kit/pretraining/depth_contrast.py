@@ -47,7 +47,7 @@ class DepthContrast(nn.Module):
         self.register_buffer("keys", torch.zeros(len(bank.clouds), _WIDTH))
 
     def forward(self, step: int, generator: Generator) -> Tensor:
-        s, augment = self.settings, replace(self.settings.augment, crop=0.4, cutout=0.4)
+        s, augment = self.settings, replace(self.settings.augment, crop=0.4, cutout=0.4, shift=0)
         rows = draw(len(self.keys), s.schedule.batch, generator)
         crops = augment.cut(self.bank.clouds[rows.repeat(2)], s.points, generator)
         first, second = augment.move(crops, generator).chunk(2)
