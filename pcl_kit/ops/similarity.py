@@ -12,6 +12,7 @@ NEIGHBOURS = 10
 _SIMILARITIES_AT_ONCE = 2**24
 
 
+@torch.no_grad()
 def most_similar(queries: Tensor, features: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """Cosines and positions, each (Q, min(k, N)), of every query's nearest features, best first.
 
@@ -19,11 +20,13 @@ def most_similar(queries: Tensor, features: Tensor, k: int) -> tuple[Tensor, Ten
     """
     queries, features = (F.normalize(x.to(device()), dim=1) for x in (queries, features))
     k, rows = min(k, len(features)), max(1, _SIMILARITIES_AT_ONCE // len(features))
-    # Filled in place: small results left between large scratch arrays fragment the heap.
+    # All are filled in place. New scores for each block take longer to allocate than to compute.
+    scores = queries.new_empty(min(rows, len(queries)), len(features))
     cosines = queries.new_empty(len(queries), k)
     nearest = torch.empty_like(cosines, dtype=torch.int64)
     for block, *results in zip(*(x.split(rows) for x in (queries, cosines, nearest)), strict=True):
-        for result, found in zip(results, (block @ features.T).topk(k), strict=True):
+        torch.mm(block, features.T, out=(own := scores[: len(block)]))
+        for result, found in zip(results, own.topk(k), strict=True):
             result.copy_(found)
     return cosines.cpu(), nearest.cpu()
 
