@@ -76,7 +76,8 @@ class SceneLesson(Lesson):
     def rate(self, name: str, task: Task, amount: Amount) -> float:
         """Scratch's best rate. To save time, that for 10% of the labels also serves for more."""
         share = amount.share if amount.each else min(amount.share, 0.1)
-        rates = self.profile.downstream.rates
+        plan = self.profile.downstream
+        rates = plan.naming_rates if isinstance(task, Classification) else plan.rates
         return best_rate(self.profile.backbone(name), task, rates, share, amount.each)
 
     def tuned_score(self, start: Backbone | str, task: Task, amount: Amount, seed: int) -> float:

@@ -128,6 +128,7 @@ QUICK = replace(
         rooms=Schedule(0, 8, 5e-3, 0.05, "adamw", min_steps=80),
         frames=4,
         rates=(1e-2,),
+        naming_rates=(3e-3,),
         backbones=("pointnet2",),
         variants=0.25,
     ),
@@ -172,7 +173,8 @@ FULL = Profile(
         classification=Schedule(300, 32, 5e-4, 0.05, "adamw"),
         parts=Schedule(300, 16, 2e-4, 0.05, "adamw"),
         rooms=Schedule(100, 16, 1e-3, 0.05, "adamw"),
-        rates=(2e-4, 5e-4, 1e-3),
+        rates=(2e-4, 1e-3, 3e-3),
+        naming_rates=(2e-4, 5e-4, 1e-3),
     ),
     retraining=1,
 )

@@ -107,5 +107,6 @@ class Downstream:
     rooms: Schedule
     frames: int = 16  # cut from each labelled scene
     rates: tuple[float, ...] = (3e-3, 1e-2, 3e-2)  # of which scratch gets its best
+    naming_rates: tuple[float, ...] = (1e-3, 3e-3, 1e-2)  # the same for classification
     backbones: tuple[str, ...] = ("pointnet2", "sr_unet", "point_vit")
     variants: float = 1.0  # the share of the pre-training steps that rivals and ablations get
