@@ -7,7 +7,7 @@ NEW_CACHE := export PCL_KIT_CACHE="$$(mktemp -d)" PCL_KIT_QUIET=1 && trap 'rm -r
 SEEDS ?= 3
 MODELNET := runs/modelnet40.npz
 
-.PHONY: run paper test gpu lab notebooks
+.PHONY: run paper test test-package test-lessons gpu lab notebooks
 
 run: .venv/installed
 	$(BIN)/pcl-kit reproduce --out runs/quick --overwrite
@@ -24,7 +24,12 @@ test: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	OMP_NUM_THREADS=1 $(MAKE) --no-print-directory --jobs 2 test-package test-lessons
+
+test-package: .venv/installed
 	$(BIN)/pytest -q
+
+test-lessons: .venv/installed
 	$(NEW_CACHE) && $(BIN)/python tests/course/with_solutions.py "$$PCL_KIT_CACHE" && \
 		$(BIN)/pytest -q --nbval-lax --nbval-current-env "$$PCL_KIT_CACHE"/*.ipynb
 
