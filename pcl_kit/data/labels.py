@@ -115,9 +115,10 @@ def read_corrections(path: Path, ids: list[str]) -> dict[int, str]:
     with blaming(path):
         check_file(path)
         text = decoded(path)
-        header, *rows = max((_read_rows(text, delimiter) for delimiter in ",;\t"), key=len) or [[]]
-        if not {"id", "name"} <= set(header := [cell.lower() for cell in header]):
-            raise InputError("needs a first row with the headings id and name")
+        rows = iter(max((_read_rows(text, delimiter) for delimiter in ",;\t"), key=len))
+        lowered = ([cell.lower() for cell in row] for row in rows)
+        if not (header := next((row for row in lowered if {"id", "name"} <= set(row)), None)):
+            raise InputError("needs a row with the headings id and name")
         row_of, names = _spellings(ids), dict[int, str]()
         for row in rows:
             cells = dict(zip(header, row, strict=False))

@@ -1,7 +1,7 @@
 import pytest
 
 from pcl_kit.data.collection import Shapes
-from pcl_kit.data.labels import label_by_folder, label_by_table
+from pcl_kit.data.labels import label_by_folder, label_by_table, read_corrections
 from pcl_kit.errors import InputError
 
 SHAPES = Shapes([], ["vases/a.off", "cups/old/a.off", "cups/é.off", "loose.off"])
@@ -55,3 +55,8 @@ def test_text_as_excel_encodes_it(tmp_path, encoding):
     (path := tmp_path / "labels.txt").write_text("id\tlabel\né\tFöhre\nloose\tLärche\n", encoding)
     shapes = label_by_table(SHAPES, path)
     assert shapes.classes == ["Föhre", "Lärche"] and shapes.labels.tolist() == [-1, -1, 0, 1]
+
+
+def test_corrections_may_have_a_title_above_their_headings(tmp_path):
+    (file := tmp_path / "a.csv").write_text("sep=;\nMy names;;\n\nID;Name\nb.ply;chair\n")
+    assert read_corrections(file, ["a.ply", "b.ply"]) == {1: "chair"}
