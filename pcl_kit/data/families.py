@@ -108,7 +108,8 @@ def vase(rng: Generator) -> Parts:
 
 def bottle(rng: Generator) -> Parts:
     r, neck, shoulder, slope = rng.uniform([0.11, 0.04, 0.45, 0.05], [0.26, 0.08, 0.75, 0.2])
-    body = lathe([0, r, r, neck], [0, 0, shoulder, shoulder + slope], sides=rng.choice([4, 16, 16]))
+    sides = int(rng.choice([4, 16, 16]))
+    body = lathe([0, r, r, neck], [0, 0, shoulder, shoulder + slope], sides=sides)
     return [[body], [lathe([neck, neck, 0], [shoulder + slope, 1, 1])]]
 
 

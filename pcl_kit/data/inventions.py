@@ -27,7 +27,7 @@ def invent(rng: Generator) -> list[Piece]:
     """A kind: two to seven blocks, plates, rods and round bodies."""
     pieces = []
     for i in range(rng.integers(2, 8)):
-        form = rng.choice(["block", "plate", "rod", "round"], p=[0.25, 0.35, 0.2, 0.2])
+        form = str(rng.choice(["block", "plate", "rod", "round"], p=[0.25, 0.35, 0.2, 0.2]))
         size = 0.25 ** rng.random(3) * (1 if i < 2 else rng.uniform(0.4, 1))
         size[rng.permutation(3)[: {"plate": 1, "rod": 2}.get(form, 0)]] = 0.045
         piece = Piece(

@@ -115,7 +115,8 @@ def read_corrections(path: Path, ids: list[str]) -> dict[int, str]:
     with blaming(path):
         check_file(path)
         text = decoded(path)
-        rows = iter(max((_read_rows(text, delimiter) for delimiter in ",;\t"), key=len))
+        table = max((_read_rows(text, delimiter) for delimiter in ",;\t"), key=len)
+        rows = iter(table)
         lowered = ([cell.lower() for cell in row] for row in rows)
         if not (header := next((row for row in lowered if {"id", "name"} <= set(row)), None)):
             raise InputError("needs a row with the headings id and name")
