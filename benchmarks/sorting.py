@@ -62,7 +62,7 @@ def similar(source: str, meshes: str | None) -> None:
     copies = prepare([tumbled(others[row], rng) for row in rows], 1024, "any", clean=True).points
     spent = seconds(lambda: ranks.extend(best_matches(copy, known, 10)[0] for copy in copies))
     hits = np.stack(ranks) == rows[:, None]
-    print(f"{len(shapes)} shapes, {len(rows)} queries of {spent / len(rows):.1f} s each")
+    print(f"{len(known)} shapes, {len(rows)} queries of {spent / len(rows):.1f} s each")
     print(f"the original is first for {hits[:, 0].mean():.0%}, listed for {hits.any(1).mean():.0%}")
 
 
@@ -91,7 +91,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["loop", "segment", "similar"])
     parser.add_argument("input")
-    parser.add_argument("--meshes", help="a folder of OFF files that are not in the source")
+    parser.add_argument("--meshes", help="a folder of OFF files, which join the source")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         os.environ["PCL_KIT_CACHE"] = folder
