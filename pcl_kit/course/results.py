@@ -62,6 +62,8 @@ def verdict(gains: pd.Series) -> dict[str, str]:
 def measured(run: str, name: str, *rows: str, columns: Sequence[str] = ()) -> pd.DataFrame:
     """A table of results/, or its rows whose first cell starts with one of `rows`."""
     table = pd.read_csv(RESULTS / run / "tables" / f"{name}.csv", dtype=str, keep_default_na=False)
-    print(table.pop("Run").iloc[0])
+    caption = table.pop("Run").iloc[0]
     table = table.map(lambda cell: cell.removeprefix("'")).set_index(table.columns[0])
-    return table.loc[table.index.str.startswith(rows or ""), list(columns or table.columns)]
+    print(caption.partition("; the paper's column")[0].removesuffix(".") + ".")
+    ours = [name for name in table if not name.startswith("Paper")]
+    return table.loc[table.index.str.startswith(rows or ""), list(columns or ours)]
