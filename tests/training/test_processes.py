@@ -15,12 +15,13 @@ from pcl_kit.clustering.joint import JointTraining
 from pcl_kit.clustering.published import PublishedRun
 from pcl_kit.data.augment import WEAK
 from pcl_kit.data.images import RenderedImages
-from pcl_kit.finetuning.training import Examples, FineTuning, Predictor
+from pcl_kit.finetuning.training import Examples, FineTuning
+from pcl_kit.finetuning.tuned import Purpose, TunedModel
 from pcl_kit.fused import space
 from pcl_kit.fused.views import view_features
 from pcl_kit.pretraining.crosspoint import CrossPoint
 from pcl_kit.pretraining.instances import FrameBank
-from pcl_kit.pretraining.pointclustering import PointClustering
+from pcl_kit.pretraining.pointclustering import OnFrames
 from pcl_kit.training.loop import Schedule, seeded, train
 from pcl_kit.training.processes import process_count
 from pcl_kit.training.profiles import QUICK
@@ -34,18 +35,14 @@ def results():
     with seeded(0):
         clouds, labels = torch.rand(12, 128, 3), torch.arange(12) % 3
         sizes, images = PROFILE.encoder, RenderedImages(clouds, 32, 1)
-        network = (
-            Predictor(sizes.build(), 3, False, False),
-            Predictor(sizes.build(), 3, False, False),
-        )
+        purpose = Purpose("shapes", "abc", 64)
+        network = [TunedModel(sizes.build(), purpose) for _ in range(2)]
         bank = FrameBank(clouds, (3 * clouds[..., 0]).long())
         tasks = [
             CrossPoint(clouds, images, sizes, PROFILE.pretraining),
             JointTraining(network[0], clouds, labels, sizes, PROFILE.joint),
-            FineTuning(network[1], Examples(clouds, labels, 3, 64, WEAK), 7),
-            PointClustering(
-                PROFILE.backbone("pointnet2"), bank, replace(PROFILE.scenes, clusters=2)
-            ),
+            FineTuning(network[1], Examples(clouds, labels, purpose, WEAK), 7),
+            OnFrames(PROFILE.backbone("pointnet2"), bank, replace(PROFILE.scenes, clusters=2)),
         ]
     found = {}
     for task in tasks:
