@@ -69,7 +69,7 @@ def stages(profile: Profile) -> dict[str, Callable[[], nn.Module]]:
         return PointMAE(vit, masking)  # type: ignore[arg-type]
 
     def scenes(name: str, method: Callable[..., nn.Module] = OnFrames) -> nn.Module:
-        clouds = frames(2 * profile.scenes.schedule.batch, profile.scenes.points)
+        clouds = frames(2 * profile.scenes.schedule.batch, 2 * profile.scenes.points)
         bank = FrameBank(clouds, (4 * clouds[..., 0]).long().abs())
         return method(profile.backbone(name), bank, profile.scenes)
 

@@ -52,7 +52,9 @@ def test_each_rival_learns_and_changes_only_its_copy(method, rooms, tiny):
     settings = replace(tiny.scenes, schedule=tiny.scenes.schedule.shortened(8))
     start, bank = tiny.backbone("point_vit"), frame_bank(rooms, settings)
     trained, history = pretrain_rival(method, start, bank, settings)
-    assert history.losses[-15:].mean() < 0.95 * history.losses[4:14].mean()
+    guessing = math.log(len(bank.clouds))  # DepthContrast's loss starts low, with an empty queue
+    before = guessing if method == "DepthContrast" else history.losses[4:14].mean()
+    assert history.losses[-15:].mean() < 0.95 * before
     assert not torch.equal(trained.embed.fourth.weight, start.embed.fourth.weight)
 
 
