@@ -8,7 +8,9 @@ from typing import Any
 
 def progress[T](items: Iterable[T], label: str, total: int | None = None) -> Iterable[T]:
     """Show a bar in a terminal or a live notebook, unless `PCL_KIT_QUIET` is set."""
-    in_notebook = "ipykernel" in sys.modules and sys.modules["IPython"].get_ipython()
+    in_notebook = (ipython := sys.modules.get("IPython")) and hasattr(
+        ipython.get_ipython(), "kernel"
+    )
     if not (in_notebook or sys.stderr.isatty()) or os.environ.get("PCL_KIT_QUIET"):
         return items
     from tqdm import tqdm

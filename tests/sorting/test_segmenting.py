@@ -17,7 +17,7 @@ from pcl_kit.finetuning.tuned import TunedModel
 from pcl_kit.sorting.segmenting import segment
 from pcl_kit.viz.colours import colours
 
-MODEL = Path(__file__).parents[1] / "estimator/saved/tuned-format-1"
+MODEL = Path(__file__).parents[1] / "finetuning/saved/tuned-format-1"
 FAR = [665_000, 5_648_000, 300]
 
 
@@ -59,7 +59,9 @@ def test_a_ply_keeps_its_coordinates_order_and_fields(options, ending, room, tmp
     assert np.array_equal(found["scan_label"], rows)
     assert np.array_equal(found["scan_red"], fields["red"])
     assert np.array_equal(found["intensity" if ending == ".ply" else "scan_intensity"], rows / 7)
-    assert np.allclose(found["green"] % 256 / 255, colours(found["label"])[:, 1], atol=0.003)
+    assert np.allclose(
+        found["green"].astype(int) % 256 / 255, colours(found["label"])[:, 1], atol=0.003
+    )
 
 
 @pytest.mark.parametrize("point_format", [1, 7])
