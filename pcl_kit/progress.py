@@ -8,9 +8,8 @@ from typing import Any
 
 def progress[T](items: Iterable[T], label: str, total: int | None = None) -> Iterable[T]:
     """Show a bar in a terminal or a live notebook, unless `PCL_KIT_QUIET` is set."""
-    in_notebook = (ipython := sys.modules.get("IPython")) and hasattr(
-        ipython.get_ipython(), "kernel"
-    )
+    ipython = sys.modules.get("IPython")
+    in_notebook = ipython and hasattr(ipython.get_ipython(), "kernel")
     if not (in_notebook or sys.stderr.isatty()) or os.environ.get("PCL_KIT_QUIET"):
         return items
     from tqdm import tqdm
